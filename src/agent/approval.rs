@@ -4,10 +4,9 @@
 use super::Agent;
 use super::calls::Prepared;
 use crate::choice::Mode;
-use crate::disk;
 use crate::hooks::{Point, Ruling};
 use crate::host::{Consent, Event, Permission};
-use crate::policy::{Always, Approval, Effect, Question, Verdict};
+use crate::policy::{Always, Approval, Question};
 use crate::tools::{CANCELLED, Context};
 use crate::transcript::Kind;
 
@@ -22,7 +21,7 @@ pub(super) struct Leave {
     answered: Option<String>,
 }
 
-fn refusal(reason: &str) -> String {
+pub(super) fn refusal(reason: &str) -> String {
     format!("{}. {NO_WAY_ROUND}", reason.trim_end_matches('.'))
 }
 
@@ -59,19 +58,6 @@ impl Agent<'_> {
         // The mode may have changed while the user was asked.
         let _ = self.judge(call).await?;
         Ok(Leave { approval: question.granted(), context, answered })
-    }
-
-    pub(super) async fn judge(&self, call: &Prepared) -> Result<Result<Approval, Question>, String> {
-        let mut situation = self.situation().await;
-        if call.declared.effects.iter().any(Effect::shows_unnamed_files) {
-            let project = self.kit.project.clone();
-            situation.has_ignore_files = disk::blocking(move || project.has_ignore_files()).await;
-        }
-        match self.kit.project.policy().judge(&call.parsed.name, &call.declared.effects, situation) {
-            Verdict::Allow(approval) => Ok(Ok(approval)),
-            Verdict::Ask(question) => Ok(Err(question)),
-            Verdict::Deny(reason) => Err(refusal(&reason)),
-        }
     }
 
     async fn guard(&self, point: Point, call: &Prepared) -> Result<Ruling, String> {

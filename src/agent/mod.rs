@@ -10,6 +10,7 @@ mod recovery;
 mod repetition;
 mod round;
 mod subagent;
+mod verdict;
 
 use std::sync::Arc;
 
