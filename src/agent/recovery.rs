@@ -59,9 +59,9 @@ impl Agent<'_> {
                     return Ok((Arc::default(), Finish::Complete));
                 }
                 Err(Halt::Failed(error)) => self.recover(error, &mut tries).await?,
-                Ok(answered) if tries.signing == Signing::Without => {
-                    self.journal.record(Entry::Unsigned {}).await;
-                    return Ok(answered);
+                Ok((answer, finish)) if tries.signing == Signing::Without => {
+                    self.journal.record(Entry::Unsigned { model: answer.author.clone() }).await;
+                    return Ok((answer, finish));
                 }
                 result => return result,
             }
@@ -104,7 +104,9 @@ impl Agent<'_> {
     async fn sends_signatures(&mut self) -> bool {
         let Ok(target) = self.target().await else { return false };
         let is_signed = |answer: &Answer| answer.author == target.id && answer.seal.is_signed();
-        self.journal.read(|transcript| !transcript.unsigned && transcript.history().any(|step| is_signed(&step.answer)))
+        self.journal.read(|transcript| {
+            !transcript.unsigned.contains(&target.id) && transcript.history().any(|step| is_signed(&step.answer))
+        })
     }
 
     /// Completes an error that will not be tried again.

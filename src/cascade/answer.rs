@@ -80,6 +80,7 @@ impl Answering {
         }
         let mut answer = self.fold.into_answer(finish);
         answer.author.clone_from(&target.id);
+        answer.author_uid.clone_from(&target.variant.uid);
         answer.usage.dollars = target.variant.prices.map_or(0.0, |prices| prices.of(&answer.usage));
         answer
     }

@@ -19,6 +19,7 @@ pub fn user(message_id: String, prompt: String) -> ChatMessage {
 pub struct Reader {
     pub conversation: Uuid,
     pub model: String,
+    pub uid: String,
     pub signatures: bool,
     /// How many of the oldest images are left out.
     pub images_left_out: usize,
@@ -98,12 +99,15 @@ impl Reader {
             return ChatMessage { prompt, ..message };
         }
         let seal = answer.seal.clone();
+        let signature_model_uid =
+            if seal.is_signed() { or_placeholder(answer.author_uid.clone(), &self.uid) } else { String::new() };
         ChatMessage {
             message_id: or_placeholder(answer.message_id.clone(), &message.message_id),
             prompt: text.to_owned(),
             thinking: answer.thinking.clone(),
             signature: seal.signature,
             signature_type: seal.signature_type,
+            signature_model_uid,
             thinking_redacted: seal.redacted,
             output_id: seal.output_id,
             thinking_id: seal.thinking_id,

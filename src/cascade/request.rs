@@ -114,7 +114,8 @@ impl Encoder {
         let reader = Reader {
             conversation,
             model: target.id.clone(),
-            signatures: signing == Signing::AsRecorded && !transcript.unsigned,
+            uid: target.variant.uid.clone(),
+            signatures: signing == Signing::AsRecorded && !transcript.unsigned.contains(&target.id),
             images_left_out,
         };
         let made_for = Some((transcript.edition, reader.clone()));

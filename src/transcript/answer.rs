@@ -9,6 +9,9 @@ use super::is_default;
 pub struct Answer {
     /// The id of the model that wrote it, whatever its effort.
     pub author: String,
+    /// The server's uid for the author at its effort. Older files lack it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub author_uid: String,
     pub message_id: String,
     #[serde(skip_serializing_if = "is_default")]
     pub thinking: String,

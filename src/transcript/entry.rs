@@ -39,8 +39,12 @@ pub enum Entry {
     Remark(Remark),
     /// The newest prompt was refused, and leaves the model's history.
     Withdrawn {},
-    /// The server refused signatures, so they are left out from here on.
-    Unsigned {},
+    /// The server refused this model's signatures, so they are left out from here on. An entry in an older file names
+    /// no model and has no effect: the next refusal shows which model it was.
+    Unsigned {
+        #[serde(default)]
+        model: String,
+    },
     /// Takes back the last turn that still stands.
     Undo {},
 }

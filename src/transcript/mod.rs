@@ -34,7 +34,8 @@ pub struct Transcript {
     /// The server's last count of the context, plus an estimate of what came since.
     pub tokens: u64,
     pub steps: usize,
-    pub unsigned: bool,
+    /// The ids of the models whose signatures the server refused.
+    pub unsigned: BTreeSet<String>,
     /// Changes whenever a request would no longer extend the last one.
     pub edition: uuid::Uuid,
     seen: HashMap<PathBuf, Digest>,
@@ -86,8 +87,8 @@ impl Transcript {
             Entry::Aside { effects, .. } => self.touch(effects),
             Entry::Compaction(compaction) => self.compact(compaction),
             Entry::Withdrawn {} => self.withdraw(),
-            Entry::Unsigned {} => {
-                self.unsigned = true;
+            Entry::Unsigned { model } => {
+                self.unsigned.insert(model.clone());
                 self.edition = uuid::Uuid::new_v4();
             }
             Entry::Remark(_) | Entry::Undo {} => {}
@@ -197,7 +198,7 @@ fn standing(entries: &[Entry]) -> Vec<&Entry> {
         } else if let Some(start) = turn_start(&kept) {
             let turn = kept.split_off(start);
             let is_setting =
-                |entry: &&Entry| matches!(entry, Entry::Prefix(_) | Entry::Choices(_) | Entry::Unsigned {});
+                |entry: &&Entry| matches!(entry, Entry::Prefix(_) | Entry::Choices(_) | Entry::Unsigned { .. });
             kept.extend(turn.into_iter().filter(is_setting));
         }
     }
