@@ -23,6 +23,7 @@ mod project;
 mod secrets;
 mod session;
 mod store;
+mod stored_path;
 mod text;
 mod tools;
 mod transcript;

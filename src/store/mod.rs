@@ -1,5 +1,6 @@
 //! Sessions on disk: one folder each, with the transcript as JSON Lines.
 
+mod contents;
 mod format;
 mod log;
 
@@ -8,6 +9,7 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::{fmt, str::FromStr};
 
+pub use contents::{ContentError, Contents};
 pub use format::Header;
 use jiff::Timestamp;
 pub use log::{Freshness, Log};
@@ -28,6 +30,8 @@ pub enum Error {
     Damaged { path: PathBuf, line: usize, cause: String },
     #[error("The session's file cannot be used: {0}")]
     Io(#[from] io::Error),
+    #[error("The session's files cannot be kept for /undo: {0}")]
+    Contents(#[from] ContentError),
 }
 
 /// Always a UUID, so an id from outside can never name another path.
