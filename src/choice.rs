@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantArray};
 
+use crate::stored_path::StoredPath;
+
 #[derive(
     Clone,
     Copy,
@@ -37,6 +39,11 @@ impl Mode {
             Self::Plan => "Plan",
             Self::Bypass => "Bypass",
         }
+    }
+
+    /// Whether it lets anything happen unasked that `Normal` would ask about.
+    pub fn is_permissive(self) -> bool {
+        matches!(self, Self::AcceptEdits | Self::Auto | Self::Bypass)
     }
 
     pub fn about(self) -> &'static str {
@@ -83,6 +90,9 @@ pub struct Choices {
     pub mode: Mode,
     pub model: Option<String>,
     pub effort: Option<Effort>,
+    /// Where the session was when these were chosen, once it has left the folder that it began in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<StoredPath>,
 }
 
 /// Reads a mode or an effort as a user typed it. The error lists what would do.

@@ -55,7 +55,7 @@ impl Config {
         Self {
             base_url,
             client_version: saved.client_version.unwrap_or_else(|| CLIENT_VERSION.to_owned()),
-            defaults: Choices { mode: mode.unwrap_or_default(), model: saved.model, effort },
+            defaults: Choices { mode: mode.unwrap_or_default(), model: saved.model, effort, folder: None },
             keep_requests: saved.keep_requests,
             problems,
         }

@@ -15,6 +15,7 @@ use crate::transcript::{Effects, Entry, Note, Remark, Transcript, Usage};
 pub struct Journal {
     pub host: Arc<dyn Host>,
     pub choices_changed: Notify,
+    save_failed: Notify,
     state: Mutex<State>,
     /// A subagent's or a summary's journal is not saved. What it changes and costs goes into this one.
     parent: Option<Arc<Journal>>,
@@ -76,6 +77,7 @@ impl State {
         if !self.in_turn {
             self.release();
         }
+        self.save_failed &= self.log.as_ref().is_some_and(Log::has_pending);
         self.report(flushed.err()?.into())
     }
 
@@ -98,7 +100,7 @@ impl Journal {
     fn build(host: Arc<dyn Host>, log: Option<Log>, transcript: Transcript, parent: Option<Arc<Self>>) -> Arc<Self> {
         let state =
             Mutex::new(State { transcript, log, in_turn: false, save_failed: false, announced: HashSet::new() });
-        Arc::new(Self { host, choices_changed: Notify::new(), state, parent })
+        Arc::new(Self { host, choices_changed: Notify::new(), save_failed: Notify::new(), state, parent })
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&Transcript) -> T) -> T {
@@ -158,8 +160,36 @@ impl Journal {
         self.warn(warning.or(parent_warning)).await;
     }
 
+    /// Tries to save the entries that could not be saved when they came. Returns whether none is left.
+    pub fn save_pending(&self) -> bool {
+        let state = &mut *self.state.lock();
+        // A session with no prompt yet has no title, and is not meant to have a file.
+        if state.log.as_ref().is_none_or(|log| !log.has_pending() || log.header.title.is_empty()) {
+            return true;
+        }
+        let is_saved = state.claim().is_ok() && state.log.as_mut().is_some_and(|log| log.flush().is_ok());
+        if !state.in_turn {
+            state.release();
+        }
+        state.save_failed &= !is_saved;
+        is_saved
+    }
+
+    /// After a failed save, tries again until it works. An editor may kill the agent without a word, so the end of
+    /// the session is too late for that. Never returns.
+    pub async fn keep_saving(self: Arc<Self>) {
+        const PAUSE: std::time::Duration = std::time::Duration::from_secs(1);
+        loop {
+            self.save_failed.notified().await;
+            while !self.save_pending() {
+                tokio::time::sleep(PAUSE).await;
+            }
+        }
+    }
+
     async fn warn(&self, warning: Option<String>) {
         if let Some(text) = warning {
+            self.root().save_failed.notify_one();
             self.host.show(Event::Notice { text: &text, showing: Showing::Live }).await;
         }
     }

@@ -7,7 +7,7 @@ use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{disk, text};
+use crate::{disk, paths, text};
 
 /// No looser than the editors that read the same files.
 fn dialect() -> ParseOptions {
@@ -29,14 +29,16 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, String> {
 /// Changes a file's top object and keeps its comments and layout. A file that does not parse is left alone.
 pub fn update(path: &Path, change: impl FnOnce(&CstObject) -> Result<(), String>) -> Result<(), String> {
     let attempt = || -> Result<(), Box<dyn std::error::Error>> {
-        let bytes = disk::read_small(path)?.unwrap_or_default();
-        let source = str::from_utf8(&bytes).map_err(|_| "it is not UTF-8")?;
-        let body = text::decode(&bytes);
+        let saved = disk::read_small(path)?;
+        let bytes = saved.as_deref().unwrap_or_default();
+        let source = str::from_utf8(bytes).map_err(|_| "it is not UTF-8")?;
+        let body = text::decode(bytes);
         let root = CstRootNode::parse(&body, &dialect())?;
         change(&root.object_value_or_create().ok_or("it does not hold a JSON object")?)?;
         let changed = format!("{}{root}", &source[..source.len() - body.len()]);
         if changed != source {
-            disk::replace(path, changed.as_bytes())?;
+            let real = paths::resolve(path);
+            disk::replace(&real, saved.as_deref(), changed.as_bytes(), &disk::staging_path(&real))?;
         }
         Ok(())
     };

@@ -2,23 +2,18 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use agent_client_protocol::v1::{ConnectionTo, schema as acp};
 use agent_client_protocol::{Client, UntypedMessage};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::json;
-use tokio::time::timeout;
 
 use super::stdio::Output;
 use super::updates::{self, Screen};
 use crate::host::{Consent, Event, Host, Permission, Reply};
 use crate::store::SessionId;
 use crate::transcript::{CallKey, Kind};
-
-/// An editor that takes longer to give a file's text is not going to, and the disk is used.
-const BUFFER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What the client advertised. Nothing else is ever sent to it.
 #[derive(Clone, Copy, Default)]
@@ -148,8 +143,9 @@ impl Host for Editor {
     }
 
     async fn read_buffer(&self, path: &Path) -> Option<String> {
-        let request = self.abilities.read_buffers.then(|| acp::ReadTextFileRequest::new(self.session.clone(), path))?;
-        Some(timeout(BUFFER_TIMEOUT, self.connection.send_request(request).block_task()).await.ok()?.ok()?.content)
+        let request = (self.abilities.read_buffers && path.to_str().is_some())
+            .then(|| acp::ReadTextFileRequest::new(self.session.clone(), path))?;
+        Some(self.connection.send_request(request).block_task().await.ok()?.content)
     }
 
     async fn write_buffer(&self, path: &Path, text: &str) -> Option<Result<(), String>> {

@@ -6,7 +6,7 @@ use super::calls::Prepared;
 use super::{Agent, Halt};
 use crate::hooks::{Point, Ruling};
 use crate::text;
-use crate::transcript::{Change, Outcome, Prompt};
+use crate::transcript::{Outcome, Prompt};
 
 const MAX_STOP_BLOCKS: usize = 8;
 
@@ -73,12 +73,8 @@ impl Agent<'_> {
             if let Some(new) = workspace.snapshot(&old.place).await.ok().filter(|new| new.content() != old.content()) {
                 outcome.text +=
                     &format!("\n[The user's hook then changed {}.]", self.kit.project.shorten(&old.place.real));
-                outcome.effects.changes.push(Change::new(
-                    new.place.real.clone(),
-                    old.content(),
-                    new.content(),
-                    old.mode,
-                ));
+                let (change, _) = workspace.record(old.into(), new.content().map(<[u8]>::to_vec)).await;
+                outcome.effects.changes.push(change);
             }
         }
         ruling.block.into_iter().chain(ruling.context).collect()

@@ -19,6 +19,7 @@ impl Session {
         let (id, title) = (SessionId::mint(), text::inert(&header.title));
         let mut log = Log::new(id.folder(&self.account.dirs.sessions()), header);
         self.journal.entries()?.into_iter().for_each(|entry| log.push(entry));
+        self.workspace.contents.share_with(id).map_err(store::Error::from)?;
         log.claim()?;
         log.flush().map_err(store::Error::from)?;
         Ok(format!(

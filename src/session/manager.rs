@@ -1,7 +1,7 @@
 //! The open sessions of this process.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,13 +10,17 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Error, Session};
 use crate::account::Account;
+use crate::choice::Mode;
 use crate::disk;
 use crate::host::Host;
 use crate::journal::Journal;
+use crate::paths;
 use crate::process::Jobs;
 use crate::project::{ServerSpec, Site};
+use crate::store::Contents;
 use crate::store::{self, Header, Log, SessionId};
-use crate::transcript::Entry;
+use crate::stored_path::StoredPath;
+use crate::transcript::{Entry, Remark};
 use crate::workspace::Workspace;
 
 /// An editor that reloads starts the new agent while the old one is still ending its turn.
@@ -82,16 +86,19 @@ impl Manager {
         }
         let folder = id.folder(&self.account.dirs.sessions());
         let mut tries = 1..BUSY_TRIES;
-        let (log, entries) = loop {
+        let (log, mut entries) = loop {
             let folder = folder.clone();
             match disk::blocking(move || Log::open(folder)).await {
                 Err(store::Error::Busy) if tries.next().is_some() => tokio::time::sleep(BUSY_PAUSE).await,
                 opened => break opened?,
             }
         };
-        // Reads the cached roster, which the session's options are made from.
-        self.account.standing();
-        Ok((self.insert(id, opening, Journal::new(host, log, &entries)), entries))
+        // This also reads the cached roster, which the session's options are made from.
+        let usual_mode = self.account.standing().config.defaults.mode;
+        let journal = Journal::new(host, log, &entries);
+        let moved = move_to(&journal, &opening.cwd, usual_mode).await;
+        entries.extend(moved.map(|text| Entry::Remark(Remark::Notice(text))));
+        Ok((self.insert(id, opening, journal), entries))
     }
 
     fn insert(&self, id: SessionId, opening: Opening, journal: Arc<Journal>) -> Arc<Session> {
@@ -104,7 +111,7 @@ impl Manager {
             site: Site { cwd: opening.cwd, additional: opening.additional, saved_output },
             editor_servers: opening.servers,
             client_prompt: opening.system_prompt,
-            workspace: Arc::new(Workspace::new(journal.host.clone())),
+            workspace: Arc::new(Workspace::new(journal.host.clone(), &self.account.dirs.data, id)),
             journal,
             servers: Default::default(),
             inbox: Default::default(),
@@ -115,6 +122,7 @@ impl Manager {
             shown_powers: Mutex::default(),
             warmed: Default::default(),
         });
+        tokio::spawn(session.closed.clone().run_until_cancelled_owned(session.journal.clone().keep_saving()));
         self.sessions.lock().entry(id).or_insert(session).clone()
     }
 
@@ -122,17 +130,40 @@ impl Manager {
         let session = self.sessions.lock().remove(&id);
         if let Some(session) = session {
             session.close().await;
+            session.journal.save_pending();
         }
     }
 
     pub async fn delete(&self, id: SessionId) -> Result<(), Error> {
         self.close(id).await;
         let sessions = self.account.dirs.sessions();
-        Ok(disk::blocking(move || store::delete(&sessions, id)).await?)
+        let contents = Contents::new(&self.account.dirs.data, id);
+        disk::blocking(move || {
+            store::delete(&sessions, id)?;
+            Ok(contents.release().map_err(store::Error::from)?)
+        })
+        .await
     }
 
     pub async fn close_all(&self) {
         let ids: Vec<_> = self.sessions.lock().keys().copied().collect();
         futures::future::join_all(ids.into_iter().map(|id| self.close(id))).await;
     }
+}
+
+/// Notes that a session now works in `cwd`. What the user allowed in another folder does not come along, and the
+/// result says so.
+async fn move_to(journal: &Journal, cwd: &Path, usual_mode: Mode) -> Option<String> {
+    let choices = journal.choices();
+    let last = choices.folder.map(|folder| folder.0).or(journal.header().map(|header| header.cwd))?;
+    if paths::resolve(&last) == paths::resolve(cwd) {
+        return None;
+    }
+    let mode = match choices.mode {
+        chosen if chosen.is_permissive() && chosen != usual_mode => Mode::Normal,
+        chosen => chosen,
+    };
+    journal.choose(|choices| (choices.mode, choices.folder) = (mode, Some(StoredPath(cwd.to_owned())))).await;
+    (mode != choices.mode)
+        .then(|| format!("The mode {} was chosen in {}, so here it is {mode}.", choices.mode, last.display()))
 }

@@ -6,9 +6,36 @@ use tokio_util::sync::CancellationToken;
 
 use super::account_commands::bullets;
 use super::{Error, Session};
+use crate::disk;
 use crate::project::Project;
-use crate::text;
-use crate::transcript::{self, Change, Entry, Kind};
+use crate::store::{ContentError, Contents};
+use crate::text::{self, Digest};
+use crate::transcript::{self, Change, Earlier, Entry, Kind};
+use crate::workspace::{self, Landing};
+
+#[derive(Debug, thiserror::Error)]
+enum NotReverted {
+    #[error("it has changed since")]
+    ChangedSince,
+    #[error("its earlier content is no longer kept")]
+    ContentGone,
+    /// Another try may work.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl From<workspace::Error> for NotReverted {
+    fn from(error: workspace::Error) -> Self {
+        use workspace::Error::{Folder, Special, TooLarge};
+        if matches!(error, Folder | Special | TooLarge) { Self::ChangedSince } else { Self::Failed(error.to_string()) }
+    }
+}
+
+impl From<ContentError> for NotReverted {
+    fn from(error: ContentError) -> Self {
+        if matches!(error, ContentError::Gone) { Self::ContentGone } else { Self::Failed(error.to_string()) }
+    }
+}
 
 impl Session {
     pub(super) async fn undo(&self, cancel: &CancellationToken) -> Result<String, Error> {
@@ -35,32 +62,29 @@ impl Session {
         lasting.extend(unfinished.iter().map(|(_, view)| format!("{} (interrupted)", view.title)));
 
         let (project, _) = self.survey(Default::default()).await;
-        let (mut restored, mut left) = (Vec::new(), Vec::new());
+        let (mut restored, mut left, mut failed) = (Vec::new(), Vec::new(), Vec::new());
         for (path, changes) in changes {
             match self.revert(&project, path, &changes, cancel).await {
                 Ok(()) => restored.push(project.shorten(path)),
+                Err(why @ NotReverted::Failed(_)) => failed.push(format!("{}: {why}", project.shorten(path))),
                 Err(why) => left.push(format!("{}: {why}", project.shorten(path))),
             }
+        }
+        if !failed.is_empty() {
+            let sections = sections([("Files that could not be written", failed), ("Files put back", restored)]);
+            return Ok(format!("The turn is not taken back yet. Mend the cause, and send /undo again.{sections}"));
         }
         self.journal.undo().await?;
         let plan = self.journal.read(|transcript| transcript.plan.clone());
         if turn.iter().any(|entry| matches!(entry, Entry::Finished { outcome, .. } if outcome.plan.is_some())) {
             self.journal.host.show(crate::host::Event::Plan(&plan)).await;
         }
-        let sections = [
+        let sections = sections([
             ("Files put back", restored),
             ("Files left alone", left),
             ("These ran, and cannot be taken back", lasting),
-        ];
-        let sections = sections
-            .into_iter()
-            .filter(|(_, lines)| !lines.is_empty())
-            .map(|(heading, lines)| format!("\n\n{heading}:\n\n{}", bullets(lines)));
-        Ok(format!(
-            "Took back the turn \"{}\".{}",
-            text::inert(&text::one_line(&prompt.typed, 80)),
-            sections.collect::<String>()
-        ))
+        ]);
+        Ok(format!("Took back the turn \"{}\".{sections}", text::inert(&text::one_line(&prompt.typed, 80))))
     }
 
     /// All of one file's changes go back in one write, or none does.
@@ -70,15 +94,57 @@ impl Session {
         path: &std::path::Path,
         changes: &[&Change],
         cancel: &CancellationToken,
-    ) -> Result<(), String> {
-        let mut snapshot = self.workspace.snapshot(&project.place(path)).await.map_err(|error| error.to_string())?;
-        let now = snapshot.content().map(<[u8]>::to_vec);
-        let before = changes.iter().rev().try_fold(now, |content, change| change.revert(content.as_deref()));
-        let before = before.map_err(|_| "it has changed since")?;
+    ) -> Result<(), NotReverted> {
+        let place = project.place(path);
+        let lock = self.workspace.lock(&[&place.real]).await?;
+        let mut snapshot = self.workspace.snapshot(&place).await?;
+        snapshot.mode = snapshot.mode.or(changes.first().and_then(|change| change.mode));
+
+        let (contents, now) = (self.workspace.contents.clone(), snapshot.content().map(<[u8]>::to_vec));
+        let changes: Vec<Change> = changes.iter().copied().cloned().collect();
+        let before = disk::blocking(move || content_before(&changes, now, &contents)).await?;
         if before.as_deref() == snapshot.content() {
             return Ok(());
         }
-        snapshot.mode = snapshot.mode.or(changes.first().and_then(|change| change.mode));
-        self.workspace.commit(snapshot, before, cancel).await.map(drop).map_err(|error| error.to_string())
+        match self.workspace.commit(&lock, snapshot, before, cancel).await?.landing {
+            Landing::Unconfirmed => Err(NotReverted::Failed("the editor did not confirm that it saved it".into())),
+            Landing::AsGiven | Landing::Reformatted => Ok(()),
+        }
     }
+}
+
+/// What a file held before `changes`, given what it holds now. `None` is no file.
+fn content_before(
+    changes: &[Change],
+    mut content: Option<Vec<u8>>,
+    contents: &Contents,
+) -> Result<Option<Vec<u8>>, NotReverted> {
+    let mut version = content.as_ref().map(Digest::of);
+    // An earlier try may have put it back already.
+    if changes.first().is_some_and(|first| first.started_from(version.as_ref())) {
+        return Ok(content);
+    }
+    for change in changes.iter().rev() {
+        if version != change.after {
+            // A save that the editor did not confirm may never have landed.
+            if change.started_from(version.as_ref()) {
+                continue;
+            }
+            return Err(NotReverted::ChangedSince);
+        }
+        content = match &change.before {
+            None => None,
+            Some(Earlier::Stored(digest)) => Some(contents.get(digest)?),
+            Some(Earlier::Splice(splice)) => {
+                Some(splice.apply(&content.unwrap_or_default()).ok_or(NotReverted::ChangedSince)?)
+            }
+        };
+        version = content.as_ref().map(Digest::of);
+    }
+    Ok(content)
+}
+
+fn sections<const N: usize>(lists: [(&str, Vec<String>); N]) -> String {
+    let filled = lists.into_iter().filter(|(_, lines)| !lines.is_empty());
+    filled.map(|(heading, lines)| format!("\n\n{heading}:\n\n{}", bullets(lines))).collect()
 }

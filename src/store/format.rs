@@ -1,5 +1,6 @@
 //! The lines of a session file: a header, then one entry each. A large entry lies in a file of its own.
 
+use std::io::{BufRead, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -10,13 +11,15 @@ use crate::text::Digest;
 use crate::transcript::Entry;
 use crate::{disk, secrets};
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 const MAX_LINE: usize = 256 << 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
-    format: u32,
+    pub(super) format: u32,
+    #[serde(with = "crate::stored_path")]
     pub cwd: PathBuf,
+    #[serde(with = "crate::stored_path::list")]
     pub additional_directories: Vec<PathBuf>,
     pub title: String,
 }
@@ -60,14 +63,14 @@ fn decode(folder: &Path, line: &[u8]) -> io::Result<Entry> {
     Ok(serde_json::from_slice(&bytes)?)
 }
 
-pub struct Contents {
+pub struct Parsed {
     pub header: Header,
     pub entries: Vec<Entry>,
     /// Where the whole lines end. Anything after that was torn by a crash.
     pub length: u64,
 }
 
-pub fn parse(folder: &Path, bytes: &[u8]) -> Result<Contents, Error> {
+pub fn parse(folder: &Path, bytes: &[u8]) -> Result<Parsed, Error> {
     #[derive(Deserialize)]
     struct Versioned {
         format: u32,
@@ -88,8 +91,34 @@ pub fn parse(folder: &Path, bytes: &[u8]) -> Result<Contents, Error> {
     let header = serde_json::from_slice(first).map_err(|error| damaged(1, error.into()))?;
     let numbered = lines.zip(2..).filter(|(line, _)| !line.trim_ascii().is_empty());
     let entries = numbered.map(|(line, number)| decode(folder, line).map_err(|error| damaged(number, error)));
-    let entries = entries.collect::<Result<_, _>>()?;
-    Ok(Contents { header, entries, length: length as u64 })
+    let mut entries: Vec<_> = entries.collect::<Result<_, _>>()?;
+    entries.iter_mut().for_each(recover_job_id);
+    Ok(Parsed { header, entries, length: length as u64 })
+}
+
+/// Format 1 has a job's id only in the text for the model.
+fn recover_job_id(entry: &mut Entry) {
+    if let Entry::Finished { outcome, .. } = entry
+        && outcome.effects.job.is_none()
+        && let Some(start) = outcome.text.strip_suffix(". You will be told when it ends.]")
+        && let Some(Ok(id)) = start.rsplit(' ').next().map(str::parse)
+    {
+        std::sync::Arc::make_mut(outcome).effects.job = Some(id);
+    }
+}
+
+/// Raises the format in a file's header, before the first entry that an older release could misread. Every older
+/// entry stays valid, so one digit is all that changes, and a kill cannot tear that.
+pub fn raise_version(file: &mut fs::File) -> io::Result<()> {
+    const KEY: &[u8] = b"\"format\"";
+
+    let mut header = Vec::new();
+    file.rewind()?;
+    io::BufReader::new(&*file).read_until(b'\n', &mut header)?;
+    let key = memchr::memmem::find(&header, KEY).ok_or(io::ErrorKind::InvalidData)?;
+    let digit = header[key..].iter().position(u8::is_ascii_digit).ok_or(io::ErrorKind::InvalidData)?;
+    file.seek(io::SeekFrom::Start((key + digit) as u64))?;
+    write!(file, "{VERSION}")
 }
 
 #[cfg(test)]

@@ -81,7 +81,7 @@ impl Log {
             return Err(Error::Missing);
         }
         let _lock = lock(&self.folder)?;
-        let file = disk::private().open(path)?;
+        let file = disk::private().read(true).open(path)?;
         let unchanged = !self.has_file() || file.metadata()?.len() == self.length;
         self.claim = Some(Claim { file, _lock });
         Ok(if unchanged { Freshness::Current } else { Freshness::Stale })
@@ -120,6 +120,12 @@ impl Log {
     /// Writes what is pending, if the log is claimed. After a failure the file is whole, and nothing is dropped.
     pub fn flush(&mut self) -> io::Result<()> {
         let Some(Claim { file, .. }) = &mut self.claim else { return Ok(()) };
+        if self.header.format < format::VERSION {
+            if self.length > 0 {
+                format::raise_version(file)?;
+            }
+            self.header.format = format::VERSION;
+        }
         let mut lines = if self.length == 0 { format::line(&self.header)? } else { String::new() };
         for entry in &self.pending {
             lines += &format::encode(&self.folder, entry)?;

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::revision::{self, Revision};
+use super::revision::{self, Knowledge, Revision};
 use super::{Context, Declared, Definition, Tool};
 use crate::policy::Approval;
 use crate::text::Digest;
@@ -53,7 +53,7 @@ impl ApplyPatch {
             }
             match action {
                 Action::Add(content) => revisions.push(Revision::overwriting(cx, snapshot, &content).await?),
-                Action::Delete if revision::is_known(cx, &snapshot) == Some(false) => {
+                Action::Delete if revision::knowledge(cx, &snapshot) == Knowledge::Outdated => {
                     return Err(format!("{path} has changed since you read it. Read it again before you delete it."));
                 }
                 Action::Delete => {
@@ -110,6 +110,7 @@ impl Tool for ApplyPatch {
     }
 
     async fn run(&self, cx: &Context<'_>, approval: &Approval) -> Result<Outcome, String> {
-        Ok(revision::commit(cx, self.revise(cx, Some(approval)).await?).await)
+        let lock = revision::lock(cx, patch::parse(&self.patch)?.iter().flat_map(paths).collect::<Vec<_>>()).await?;
+        Ok(revision::commit(cx, &lock, self.revise(cx, Some(approval)).await?).await)
     }
 }

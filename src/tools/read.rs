@@ -11,12 +11,16 @@ use super::{Context, Declared, Definition, Tool};
 use crate::disk;
 use crate::picture::Picture;
 use crate::policy::{Access, Approval, Effect, Place};
-use crate::text::{self, Digest};
-use crate::transcript::{Kind, Outcome};
-use crate::workspace::{Error, Snapshot, page};
+use crate::text::Digest;
+use crate::transcript::{Kind, Outcome, Seen};
+use crate::workspace::page::{self, Page};
+use crate::workspace::{Error, Snapshot};
 
 /// Smaller files are paged in less time than it takes to hand them to another thread.
 const MAX_INLINE: usize = 64 << 10;
+
+const NOT_UTF8: &str = "[This file is not UTF-8, so some characters show wrongly or as \u{fffd}. Only ASCII text in it can be \
+    edited.]";
 
 pub fn definition() -> Definition {
     Definition::of::<Read>(
@@ -66,7 +70,7 @@ impl Tool for Read {
             }
             Err(Error::TooLarge) => {
                 let stream = move || this.page(BufReader::new(File::open(real).map_err(|error| error.to_string())?));
-                cx.until_cancelled(disk::blocking(stream)).await?.map(|(page, _)| Outcome::success(page))
+                cx.until_cancelled(disk::blocking(stream)).await?.map(|page| Outcome::success(page.text))
             }
             Err(error) => Err(error.to_string()),
         };
@@ -83,24 +87,43 @@ impl Read {
                 ..Outcome::success("The image is attached.")
             });
         }
-        let (page, reaches_end) = self.page(text::decode(bytes).as_bytes())?;
-        let seen = Vec::from_iter(reaches_end.then(|| (snapshot.place.real.clone(), Digest::of(bytes))));
-        Ok(Outcome { seen, ..Outcome::success(page) })
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+        let mut page = self.page(text.as_bytes())?;
+        if is_malformed {
+            page.text = format!("{}\n{NOT_UTF8}", page.text.trim_end_matches('\n'));
+        }
+
+        let mut missing = Vec::new();
+        missing.push(1..self.first_line());
+        missing.extend(page.incomplete.iter().map(|line| *line..line + 1));
+        missing.extend(page.next.map(|next| next..usize::MAX));
+        missing.retain(|lines| !lines.is_empty());
+        let narrow = |line: usize| u32::try_from(line).unwrap_or(u32::MAX);
+        let missing = missing.into_iter().map(|lines| narrow(lines.start)..narrow(lines.end)).collect();
+        let seen = Seen { path: snapshot.place.real.clone(), version: Digest::of(bytes), missing };
+        Ok(Outcome { seen: vec![seen], ..Outcome::success(page.text) })
     }
 
-    /// The text for the model, and whether it reaches the file's end.
-    fn page(&self, mut reader: impl BufRead) -> Result<(String, bool), String> {
+    fn first_line(&self) -> usize {
+        self.offset.unwrap_or(1).max(1)
+    }
+
+    /// The page, with its text as the model reads it.
+    fn page(&self, mut reader: impl BufRead) -> Result<Page, String> {
         if reader.fill_buf().is_ok_and(page::is_binary) {
             return Err("it is a binary file. Use a command that knows its format.".into());
         }
-        let first = self.offset.unwrap_or(1).max(1);
+        let first = self.first_line();
         let limit = self.limit.filter(|limit| *limit > 0).map_or(page::MAX_LINES, |limit| limit.min(page::MAX_LINES));
-        match page::lines(reader, first, limit).map_err(|error| error.to_string())? {
-            (page, Some(next)) => Ok((format!("{page}[There is more. Go on with offset {next}.]"), false)),
-            (page, None) if !page.is_empty() => Ok((page, true)),
-            _ if first == 1 => Ok(("(empty file)".into(), true)),
-            _ => Err(format!("it has fewer than {first} lines.")),
+        let mut page = page::lines(reader, first, limit).map_err(|error| error.to_string())?;
+        if let Some(next) = page.next {
+            page.text += &format!("[There is more. Go on with offset {next}.]");
+        } else if page.text.is_empty() && first == 1 {
+            page.text = "(empty file)".into();
+        } else if page.text.is_empty() {
+            return Err(format!("it has fewer than {first} lines."));
         }
+        Ok(page)
     }
 }
 

@@ -1,12 +1,14 @@
 //! What `edit`, `write` and `apply_patch` share: a change is worked out from the file as it is, shown, and committed.
 
+use std::sync::Arc;
+
 use super::Context;
-use crate::disk;
 use crate::policy::{Access, Approval, Effect, Place};
 use crate::text::{self, Digest};
-use crate::transcript::{Diff, Outcome};
+use crate::transcript::{Diff, Outcome, Seen};
 use crate::workspace::edit::{self, Miss};
-use crate::workspace::{self, Snapshot, page};
+use crate::workspace::{self, Landing, Snapshot, WriteLock, page};
+use crate::{disk, secrets};
 
 const MAX_SHOWN_LINES: usize = 30;
 /// Smaller files are revised in less time than it takes to hand them to another thread.
@@ -36,10 +38,31 @@ pub async fn snapshot(cx: &Context<'_>, path: &str, approval: Option<&Approval>)
         .map_err(|error| format!("Cannot change {path}: {error}."))
 }
 
-/// Whether the model knows the file as it is now. `None` if it has never read it.
-pub fn is_known(cx: &Context, snapshot: &Snapshot) -> Option<bool> {
-    let seen = cx.journal.read(|transcript| transcript.seen(&snapshot.place.real).cloned())?;
-    Some(snapshot.content().map(Digest::of) == Some(seen))
+/// Keeps every other writer off `paths`, so that a change is worked out from the content that it will replace.
+pub async fn lock(cx: &Context<'_>, paths: impl IntoIterator<Item = &String>) -> Result<Arc<WriteLock>, String> {
+    let places: Vec<_> = paths.into_iter().map(|path| cx.place(path)).collect();
+    let real: Vec<_> = places.iter().map(|place| place.real.as_path()).collect();
+    cx.until_cancelled(cx.kit.workspace.lock(&real)).await?.map_err(|error| format!("Cannot change the file: {error}."))
+}
+
+/// What the model knows of a file as it is now.
+#[derive(PartialEq)]
+pub enum Knowledge {
+    NeverRead,
+    Outdated,
+    /// This is the first line that it has not been shown in full.
+    Partial(u32),
+    Whole,
+}
+
+pub fn knowledge(cx: &Context, snapshot: &Snapshot) -> Knowledge {
+    let Some(seen) = cx.journal.read(|transcript| transcript.seen(&snapshot.place.real).cloned()) else {
+        return Knowledge::NeverRead;
+    };
+    if snapshot.content().map(Digest::of) != Some(seen.version) {
+        return Knowledge::Outdated;
+    }
+    seen.missing.first().map_or(Knowledge::Whole, |lines| Knowledge::Partial(lines.start))
 }
 
 impl Revision {
@@ -60,13 +83,20 @@ impl Revision {
     /// Replaces a file only if the model has read it as it is now.
     pub async fn overwriting(cx: &Context<'_>, snapshot: Snapshot, content: &str) -> Result<Self, String> {
         let name = cx.name(&snapshot.place);
-        match (snapshot.content(), is_known(cx, &snapshot)) {
+        match (snapshot.content(), knowledge(cx, &snapshot)) {
             (None | Some([]), _) => Ok(Self { snapshot, new: Some(content.into()), whole: true }),
-            (_, None) => Err(format!("{name} exists. Read it to its end before you replace it.")),
-            (_, Some(false)) => {
+            (_, Knowledge::NeverRead) => Err(format!("{name} exists. Read it to its end before you replace it.")),
+            (Some(file), Knowledge::Partial(_)) if secrets::appear_in(&text::decode(file)) => {
+                Err(format!("{name} holds a token that you are not shown, and write would lose it. Use edit."))
+            }
+            (_, Knowledge::Partial(line)) => Err(format!(
+                "You have not seen all of {name} as it is now, and write would lose the rest. Use edit, or read from \
+                 line {line}; with limit 1, a long line is shown up to 50 KiB."
+            )),
+            (_, Knowledge::Outdated) => {
                 Err(format!("{name} has changed since you read it. Read it again, and keep those changes."))
             }
-            (_, Some(true)) => {
+            (_, Knowledge::Whole) => {
                 let (given, content) = (content, content.to_owned());
                 let revise =
                     move |file: &[u8]| edit::overwrite(file, &content).map_err(|miss| explain(&name, file, "", &miss));
@@ -87,33 +117,41 @@ impl Revision {
 }
 
 /// Commits in order. If one fails, the outcome still holds those before it, so that they can be undone.
-pub async fn commit(cx: &Context<'_>, revisions: Vec<Revision>) -> Outcome {
+pub async fn commit(cx: &Context<'_>, lock: &Arc<WriteLock>, revisions: Vec<Revision>) -> Outcome {
     let mut outcome = Outcome::default();
-    for revision in revisions {
-        let Revision { snapshot, new, whole } = revision;
+    for Revision { snapshot, new, whole } in revisions {
         let (place, name) = (snapshot.place.clone(), cx.name(&snapshot.place));
-        let known = whole || is_known(cx, &snapshot) == Some(true);
-        match cx.kit.workspace.commit(snapshot, new, cx.cancel).await {
-            Ok(committed) => {
-                outcome.text += &match (committed.before.content(), committed.now.as_deref()) {
-                    (_, None) => format!("Deleted {name}.\n"),
-                    _ if whole && !committed.reformatted => format!("Wrote {name}.\n"),
-                    (old, Some(now)) => {
-                        format!("Changed {name}. It now reads:\n{}", excerpt(old.unwrap_or_default(), now))
-                    }
-                };
-                outcome.diffs.push(workspace::diff(&place, committed.before.content(), committed.now.as_deref()));
-                outcome
-                    .seen
-                    .extend(committed.change.after().filter(|_| known).map(|version| (place.real, version.clone())));
-                outcome.effects.changes.push(committed.change);
-            }
+        let was_known = whole || knowledge(cx, &snapshot) == Knowledge::Whole;
+        let committed = match cx.kit.workspace.commit(lock, snapshot, new, cx.cancel).await {
+            Ok(committed) => committed,
             Err(error) => {
                 outcome.text += &format!("Cannot change {name}: {error}.");
                 outcome.failed = true;
                 break;
             }
+        };
+
+        // Recorded even if it is unconfirmed, so that `/undo` finds it should it land.
+        outcome.effects.changes.push(committed.change.clone());
+        if committed.landing == Landing::Unconfirmed {
+            outcome.text += &format!("The editor did not confirm that it saved {name}. Read it to see what it holds.");
+            outcome.failed = true;
+            break;
         }
+
+        let (old, now) = (committed.before.content(), committed.now.as_deref());
+        let report = match now {
+            None => format!("Deleted {name}.\n"),
+            Some(_) if whole && committed.landing == Landing::AsGiven => format!("Wrote {name}.\n"),
+            Some(now) => format!("Changed {name}. It now reads:\n{}", excerpt(old.unwrap_or_default(), now)),
+        };
+        // What the editor changed as it saved is known only as far as the report shows it.
+        let is_known = was_known && (committed.landing == Landing::AsGiven || !report.contains("[…"));
+        if is_known && let Some(version) = committed.change.after {
+            outcome.seen.push(Seen::whole(place.real.clone(), version));
+        }
+        outcome.text += &report;
+        outcome.diffs.push(workspace::diff(&place, old, now));
     }
     outcome
 }
@@ -127,23 +165,25 @@ fn excerpt(old: &[u8], now: &[u8]) -> String {
 }
 
 fn numbered(text: &str, first: usize, count: usize) -> String {
-    page::lines(text.as_bytes(), first, count).map(|(page, _)| page).unwrap_or_default()
+    page::lines(text.as_bytes(), first, count).map(|page| page.text).unwrap_or_default()
 }
 
 /// Why `old` did not do, and what the model should try next.
 pub fn explain(name: &str, file: &[u8], old: &str, miss: &Miss) -> String {
     match miss {
         Miss::Unchanged => "The old and the new text are the same, so nothing was changed.".into(),
-        Miss::NotText => format!(
-            "{name} has bytes that are not text, and this change would lose them. Edit only around them, or use a \
-             command."
-        ),
+        Miss::NotText => format!("{name} has bytes that are not text, and this change would lose them. Use a command."),
         Miss::Ambiguous(lines) => {
             format!("The text occurs more than once in {name}, at lines {lines:?}. Give more of the lines around it.")
         }
-        Miss::NotFound if old.contains('\u{fffd}') => {
-            format!("\u{fffd} stands for a byte of {name} that is not UTF-8. Match text that does not include it.")
-        }
+        Miss::NotUtf8 => format!(
+            "{name} is not UTF-8, and this change would lose characters or mix two encodings. Change only ASCII text \
+             with edit, or use a command that knows the encoding."
+        ),
+        Miss::InsideCharacter(line) => format!(
+            "{name} is not UTF-8, and the match at line {line} may be part of another character. Give text that does \
+             not start right after a character beyond ASCII."
+        ),
         Miss::NotFound => {
             let text = text::decode(file);
             match edit::nearest(&text, old) {

@@ -41,6 +41,7 @@ impl Tool for Write {
     }
 
     async fn run(&self, cx: &Context<'_>, approval: &Approval) -> Result<Outcome, String> {
-        Ok(revision::commit(cx, vec![self.revise(cx, Some(approval)).await?]).await)
+        let lock = revision::lock(cx, [&self.path]).await?;
+        Ok(revision::commit(cx, &lock, vec![self.revise(cx, Some(approval)).await?]).await)
     }
 }

@@ -1,4 +1,4 @@
-//! A change to one file, kept as the way back, so that a small edit to a large file stays small.
+//! A change to one file. The transcript names the contents, and the store beside it holds the earlier one.
 
 use std::path::PathBuf;
 
@@ -8,27 +8,32 @@ use crate::text::Digest;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
+    #[serde(with = "crate::stored_path")]
     pub path: PathBuf,
     /// What the change left. `None` if it deleted the file.
-    after: Option<Digest>,
+    pub after: Option<Digest>,
     /// `None` if it made the file.
-    before: Option<Splice>,
+    pub before: Option<Earlier>,
     /// The permission bits that the file had.
     pub mode: Option<u32>,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Earlier {
+    Stored(Digest),
+    /// Only in sessions that began in format 1.
+    Splice(Splice),
+}
+
 /// The old content: the new one's first `head` bytes, then `middle`, then its last `tail` bytes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Splice {
+pub struct Splice {
     head: usize,
     #[serde(with = "base64_bytes")]
     middle: Vec<u8>,
     tail: usize,
 }
-
-/// The file no longer holds what the change left.
-#[derive(Debug, PartialEq)]
-pub struct ChangedSince;
 
 /// How many bytes two contents share at their start, and how many more at their end.
 pub fn common_ends(old: &[u8], new: &[u8]) -> (usize, usize) {
@@ -42,27 +47,20 @@ pub fn common_ends(old: &[u8], new: &[u8]) -> (usize, usize) {
 }
 
 impl Change {
-    pub fn new(path: PathBuf, before: Option<&[u8]>, after: Option<&[u8]>, mode: Option<u32>) -> Self {
-        let before = before.map(|old| {
-            let (head, tail) = common_ends(old, after.unwrap_or_default());
-            Splice { head, middle: old[head..old.len() - tail].to_vec(), tail }
-        });
-        Self { path, after: after.map(Digest::of), before, mode }
-    }
-
-    pub fn after(&self) -> Option<&Digest> {
-        self.after.as_ref()
-    }
-
-    /// The content before the change, given the content now. `None` is no file.
-    pub fn revert(&self, now: Option<&[u8]>) -> Result<Option<Vec<u8>>, ChangedSince> {
-        if now.map(Digest::of) != self.after {
-            return Err(ChangedSince);
+    /// Whether a file with the content `now` is as it was before the change.
+    pub fn started_from(&self, now: Option<&Digest>) -> bool {
+        match &self.before {
+            None => now.is_none(),
+            Some(Earlier::Stored(before)) => now == Some(before),
+            Some(Earlier::Splice(_)) => false,
         }
-        let Some(Splice { head, middle, tail }) = &self.before else { return Ok(None) };
-        let now = now.unwrap_or_default();
-        let end = now.len().checked_sub(*tail).ok_or(ChangedSince)?;
-        Ok(Some([now.get(..*head).ok_or(ChangedSince)?, middle, &now[end..]].concat()))
+    }
+}
+
+impl Splice {
+    pub fn apply(&self, new: &[u8]) -> Option<Vec<u8>> {
+        let end = new.len().checked_sub(self.tail)?;
+        Some([new.get(..self.head)?, &self.middle, &new[end..]].concat())
     }
 }
 
@@ -89,12 +87,13 @@ mod tests {
     proptest! {
         #![proptest_config(crate::seeded())]
         #[test]
-        fn a_change_reverts_exactly(shared in 0..3000usize, old in "[ab]{0,9}", new in "[ab]{0,9}") {
+        fn common_ends_are_shared_and_do_not_overlap(shared in 0..3000usize, old in "[ab]{0,9}", new in "[ab]{0,9}") {
             let pad = |middle: &str| format!("{0}{middle}{0}", "a".repeat(shared)).into_bytes();
             let (old, new) = (pad(&old), pad(&new));
-            let change = Change::new("f".into(), Some(&old), Some(&new), None);
-            prop_assert_eq!(change.revert(Some(&new)), Ok(Some(old)));
-            prop_assert_eq!(change.revert(Some(b"other")), Err(ChangedSince));
+            let (head, tail) = common_ends(&old, &new);
+            let splice = Splice { head, middle: old[head..old.len() - tail].to_vec(), tail };
+            prop_assert!(head + tail <= new.len() && head + tail >= 2 * shared);
+            prop_assert_eq!(splice.apply(&new), Some(old));
         }
     }
 }

@@ -5,16 +5,18 @@ mod change;
 mod entry;
 mod item;
 mod outcome;
+mod seen;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use answer::*;
-pub use change::{Change, common_ends};
+pub use change::{Change, Earlier, common_ends};
 pub use entry::*;
 pub use item::{Item, Progress, Step, tokens_in};
 pub use outcome::*;
+pub use seen::Seen;
 
 use crate::choice::Choices;
 use crate::text::Digest;
@@ -38,7 +40,9 @@ pub struct Transcript {
     pub unsigned: BTreeSet<String>,
     /// Changes whenever a request would no longer extend the last one.
     pub edition: uuid::Uuid,
-    seen: HashMap<PathBuf, Digest>,
+    /// The highest id that a job has had.
+    pub last_job: u32,
+    seen: HashMap<PathBuf, Seen>,
     told: HashMap<String, Digest>,
 }
 
@@ -49,6 +53,7 @@ impl Transcript {
         // What was undone was still paid for.
         transcript.spent = Usage::default();
         entries.iter().filter_map(usage_of).for_each(|usage| transcript.spent.add(usage));
+        transcript.last_job = entries.iter().filter_map(job_of).max().unwrap_or(0);
         transcript.edition = uuid::Uuid::new_v4();
         transcript
     }
@@ -58,6 +63,7 @@ impl Transcript {
         if let Some(usage) = usage_of(entry) {
             self.spent.add(usage);
         }
+        self.last_job = self.last_job.max(job_of(entry).unwrap_or(0));
         match entry {
             Entry::Prefix(prefix) => {
                 self.prefix = Some(prefix.clone());
@@ -71,7 +77,7 @@ impl Transcript {
             Entry::Finished { key, outcome } => {
                 self.advance(key, Progress::Finished(outcome.clone()));
                 self.tokens = self.tokens.saturating_add(item::outcome_tokens(outcome));
-                self.seen.extend(outcome.seen.iter().cloned());
+                self.see(outcome);
                 self.touch(&outcome.effects);
                 if outcome.failed {
                     let call = self
@@ -95,8 +101,8 @@ impl Transcript {
         }
     }
 
-    /// The version of a file that the model last read or wrote.
-    pub fn seen(&self, path: &Path) -> Option<&Digest> {
+    /// What the model knows of the version of a file that it last read or wrote.
+    pub fn seen(&self, path: &Path) -> Option<&Seen> {
         self.seen.get(path)
     }
 
@@ -114,8 +120,16 @@ impl Transcript {
         if let Some(told) = item.told() {
             self.told.insert(told.topic.clone(), told.digest.clone());
         }
-        self.seen.extend(item.step().into_iter().flat_map(Step::outcomes).flat_map(|outcome| outcome.seen.clone()));
+        for outcome in item.step().into_iter().flat_map(Step::outcomes) {
+            self.see(outcome);
+        }
         self.items.push(item);
+    }
+
+    fn see(&mut self, outcome: &Outcome) {
+        for seen in &outcome.seen {
+            self.seen.entry(seen.path.clone()).and_modify(|known| known.add(seen)).or_insert_with(|| seen.clone());
+        }
     }
 
     fn answer(&mut self, answer: &Arc<Answer>) {
@@ -185,6 +199,14 @@ fn usage_of(entry: &Entry) -> Option<&Usage> {
     match entry {
         Entry::Answer(answer) => Some(&answer.usage),
         Entry::Aside { usage, .. } => Some(usage),
+        _ => None,
+    }
+}
+
+fn job_of(entry: &Entry) -> Option<u32> {
+    match entry {
+        Entry::Finished { outcome, .. } => outcome.effects.job,
+        Entry::Aside { effects, .. } => effects.job,
         _ => None,
     }
 }

@@ -4,16 +4,16 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, is_default};
+use super::{Change, Seen, is_default};
 use crate::picture::Picture;
-use crate::text::{self, Digest};
+use crate::text;
 
 /// How a call appears in the editor.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CallView {
     pub title: String,
     pub kind: Kind,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default", with = "crate::stored_path::list")]
     pub locations: Vec<PathBuf>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub line: Option<u32>,
@@ -54,9 +54,9 @@ pub struct Outcome {
     pub diffs: Vec<Diff>,
     #[serde(skip_serializing_if = "is_default")]
     pub effects: Effects,
-    /// The files whose content the model now knows.
-    #[serde(skip_serializing_if = "is_default")]
-    pub seen: Vec<(PathBuf, Digest)>,
+    /// Format 1's `seen` is passed over, since it took a file's last page for all of it.
+    #[serde(skip_serializing_if = "is_default", rename = "shown")]
+    pub seen: Vec<Seen>,
     #[serde(skip_serializing_if = "is_default")]
     pub plan: Option<Vec<PlanEntry>>,
     #[serde(skip_serializing_if = "is_default")]
@@ -86,10 +86,14 @@ pub struct Effects {
     pub changes: Vec<Change>,
     /// Commands and MCP calls, which cannot be taken back.
     pub lasting: Vec<String>,
+    /// The id of the job that it started.
+    #[serde(skip_serializing_if = "is_default")]
+    pub job: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Diff {
+    #[serde(with = "crate::stored_path")]
     pub path: PathBuf,
     pub old: Option<String>,
     pub new: String,

@@ -23,7 +23,7 @@ pub struct Source {
 /// What is known of one file's past.
 #[derive(Default)]
 pub struct History {
-    /// Texts that the file had. A buffer that holds one of them has not caught up.
+    /// Texts that the file has had since the editor was last seen with the disk's. A buffer that holds one of them has not caught up.
     earlier: VecDeque<Digest>,
     /// The text on disk when unsaved changes were first seen.
     unsaved_over: Option<Digest>,
@@ -48,7 +48,11 @@ impl History {
         if by_command && self.unsaved_over.is_none() && !self.earlier.contains(&on_disk) {
             self.remember(in_editor.clone());
         }
-        let is_stale = self.earlier.contains(&in_editor);
+        let is_stale = on_disk != in_editor && self.earlier.contains(&in_editor);
+        // Once the editor has had the disk's text, an earlier one in it is the user's undo.
+        if on_disk == in_editor {
+            self.earlier.clear();
+        }
         self.remember(on_disk.clone());
         let (crlf, newlines) = (disk.matches("\r\n").count(), disk.matches('\n').count());
         let is_mixed = crlf > 0 && crlf < newlines;
@@ -63,6 +67,11 @@ impl History {
         // The user's lines go in as an edit would, so the rest keep their line ends.
         let unsaved = super::edit::overwrite(disk.as_bytes(), &buffer.trim_start_matches(BOM).replace("\r\n", "\n"));
         Source { unsaved: unsaved.ok(), through_editor: !has_bom && !is_mixed, conflict: false }
+    }
+
+    /// Notes that the editor has saved the file itself, so it has caught up.
+    pub fn saved_by_editor(&mut self) {
+        *self = Self::default();
     }
 
     /// Notes that `replaced`, unsaved text and all, is now in the past.

@@ -1,7 +1,7 @@
 //! Replaces text in a file's bytes, and changes no other byte.
 //!
 //! The work is done on the bytes as they are, so nothing depends on guessing a character set. UTF-16 with a byte
-//! order mark is converted there and back, which is exact or refused.
+//! order mark is converted there and back, which is exact or refused. In a file that is neither, only ASCII changes.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -21,6 +21,10 @@ pub enum Miss {
     Unchanged,
     /// The file is binary, or its text cannot be written back exactly.
     NotText,
+    /// The file is in an unknown encoding, and the change reaches beyond ASCII.
+    NotUtf8,
+    /// The file is in an unknown encoding, and the match on this line may start in the middle of a character.
+    InsideCharacter(usize),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,6 +54,10 @@ pub fn replace(file: &[u8], old: &str, new: &str, occurrences: Occurrences) -> R
         return Err(Miss::Unchanged);
     }
     with_text(file, |body| {
+        let is_utf8 = str::from_utf8(body).is_ok();
+        if !(is_utf8 || old.is_ascii() && new.is_ascii()) {
+            return Err(Miss::NotUtf8);
+        }
         let matches = [b"\r" as &[u8], b"\r \t"]
             .into_iter()
             .map(|slack| find(body, &old, slack, occurrences))
@@ -58,8 +66,24 @@ pub fn replace(file: &[u8], old: &str, new: &str, occurrences: Occurrences) -> R
         if matches.len() > 1 && occurrences == Occurrences::One {
             return Err(Miss::Ambiguous(matches.iter().map(|range| line_number(body, range.start)).collect()));
         }
+        if !is_utf8 && let Some(range) = matches.iter().find(|range| may_continue_character(body, range.start)) {
+            return Err(Miss::InsideCharacter(line_number(body, range.start)));
+        }
         Ok(splice(body, matches.into_iter().map(|range| (range, &*old, &*new))))
     })
+}
+
+/// In Shift-JIS, GBK, Big5 and their like, the later bytes of a character may be any from `0` on.
+fn may_continue_character(body: &[u8], offset: usize) -> bool {
+    offset > 0 && !body[offset - 1].is_ascii() && body[offset] >= b'0'
+}
+
+/// Refuses a change of whole lines to a file that is not UTF-8, unless its lines beyond ASCII are all as they were.
+pub fn keep_unknown_encoding(old: &[u8], new: Vec<u8>) -> Result<Vec<u8>, Miss> {
+    fn beyond_ascii(body: &[u8]) -> impl Iterator<Item = &[u8]> {
+        body.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_ascii())
+    }
+    if str::from_utf8(old).is_ok() || beyond_ascii(old).eq(beyond_ascii(&new)) { Ok(new) } else { Err(Miss::NotUtf8) }
 }
 
 /// Gives a file a whole new text in its own conventions. Lines that stay keep their bytes.
@@ -69,17 +93,12 @@ pub fn overwrite(file: &[u8], content: &str) -> Result<Vec<u8>, Miss> {
     with_text(file, |body| {
         let old = String::from_utf8_lossy(body);
         // Carriage returns in the new text are meant, and a plain file has nothing to keep.
-        if content.contains('\r') || (matches!(old, Cow::Borrowed(_)) && !old.contains('\r')) {
-            return Ok(content.into());
-        }
-        let new = splice(body, [(0..body.len(), &*old.replace("\r\n", "\n"), content)]);
-        // A replacement character that was not in the file stands for a byte that would now be lost.
-        let replacements = |bytes: &[u8]| memmem::find_iter(bytes, "\u{fffd}").count();
-        if matches!(old, Cow::Owned(_)) && replacements(&new) > replacements(body) {
-            Err(Miss::NotText)
+        let new = if content.contains('\r') || (matches!(old, Cow::Borrowed(_)) && !old.contains('\r')) {
+            content.into()
         } else {
-            Ok(new)
-        }
+            splice(body, [(0..body.len(), &*old.replace("\r\n", "\n"), content)])
+        };
+        keep_unknown_encoding(body, new)
     })
 }
 

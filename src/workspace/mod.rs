@@ -2,6 +2,8 @@
 
 mod buffers;
 pub mod edit;
+mod editor;
+mod locks;
 pub mod page;
 pub mod patch;
 pub mod search;
@@ -9,18 +11,22 @@ pub mod search;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
 use buffers::{History, Source};
-use futures::future::OptionFuture;
+use editor::{EditorFiles, Save};
+pub use locks::WriteLock;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::host::Host;
+use crate::host::{Event, Host, Showing};
 use crate::policy::Place;
-use crate::transcript::{Change, Diff, common_ends};
-use crate::{disk, text};
+use crate::store::{Contents, SessionId};
+use crate::text::Digest;
+use crate::transcript::{Change, Diff, Earlier, common_ends};
+use crate::{disk, secrets, text};
 
 /// A larger file can be read a page at a time, and not edited.
 const MAX_FILE: u64 = 128 << 20;
@@ -28,8 +34,7 @@ const MAX_FILE: u64 = 128 << 20;
 const MAX_WHOLE_DIFF: usize = 64 << 10;
 const MAX_DIFF: usize = 1 << 20;
 const CONTEXT_LINES: usize = 3;
-/// How long a cancelled turn still waits for the editor to save.
-const SAVE_GRACE: Duration = Duration::from_secs(1);
+
 /// File times come from a coarser clock than ours.
 const FILE_CLOCK_TICK: Duration = Duration::from_millis(10);
 
@@ -41,8 +46,12 @@ pub enum Error {
     Special,
     #[error("it is larger than 128 MiB; use a command for it")]
     TooLarge,
-    #[error("it changed just now; read it again")]
-    Changed,
+    #[error(transparent)]
+    Write(#[from] disk::WriteError),
+    #[error(transparent)]
+    Busy(#[from] locks::Busy),
+    #[error("the editor has not confirmed an earlier save of it, which may yet land; ask the user to check the editor")]
+    SavePending,
     #[error("it has unsaved changes in the editor and has also changed on disk; ask the user to save or revert it")]
     Conflict,
     #[error("the editor did not save it: {0}")]
@@ -67,15 +76,36 @@ impl Snapshot {
 }
 
 pub struct Workspace {
+    pub contents: Arc<Contents>,
     host: Arc<dyn Host>,
+    editor: EditorFiles,
+    locks: PathBuf,
+    told_of_unsaved_contents: AtomicBool,
     histories: Mutex<HashMap<PathBuf, History>>,
     /// When this turn's first command that can change files started.
     commands_since: Mutex<Option<SystemTime>>,
 }
 
 impl Workspace {
-    pub fn new(host: Arc<dyn Host>) -> Self {
-        Self { host, histories: Mutex::default(), commands_since: Mutex::default() }
+    /// `data` is the agent's data folder.
+    pub fn new(host: Arc<dyn Host>, data: &Path, session: SessionId) -> Self {
+        let locks = data.join("locks");
+        let to_sweep = locks.clone();
+        tokio::task::spawn_blocking(move || WriteLock::sweep(&to_sweep));
+        Self {
+            contents: Arc::new(Contents::new(data, session)),
+            editor: EditorFiles::new(host.clone()),
+            host,
+            locks,
+            told_of_unsaved_contents: AtomicBool::new(false),
+            histories: Mutex::default(),
+            commands_since: Mutex::default(),
+        }
+    }
+
+    /// To be held from before the snapshots of these resolved paths until after their commits.
+    pub async fn lock(&self, paths: &[&Path]) -> Result<Arc<WriteLock>, Error> {
+        Ok(Arc::new(WriteLock::acquire(&self.locks, paths).await?))
     }
 
     pub fn turn_starts(&self) {
@@ -91,7 +121,7 @@ impl Workspace {
         let (disk, meta) = disk::blocking(move || load(&path)).await?.unzip();
         let mut source = Source::default();
         if let Some(saved) = disk.as_deref().and_then(buffers::editable)
-            && let Some(buffer) = self.host.read_buffer(place.spelled()).await
+            && let Some(buffer) = self.editor.read(place.spelled()).await
         {
             let modified = meta.as_ref().and_then(|meta| meta.modified().ok());
             let by_command = self.commands_since.lock().is_some_and(|since| modified >= Some(since));
@@ -103,6 +133,7 @@ impl Workspace {
     /// Replaces the content of `before` with `new`, or deletes the file, unless the disk has changed since.
     pub async fn commit(
         &self,
+        lock: &Arc<WriteLock>,
         before: Snapshot,
         new: Option<Vec<u8>>,
         cancel: &CancellationToken,
@@ -111,68 +142,101 @@ impl Workspace {
             return Err(Error::Conflict);
         }
         let path = before.place.real.clone();
-        let text = new.as_deref().filter(|_| before.source.through_editor).and_then(|new| str::from_utf8(new).ok());
-        let Some(saved) =
-            OptionFuture::from(text.map(|text| self.save_in_editor(&before, text, cancel))).await.flatten()
-        else {
-            let committed =
-                disk::blocking(move || store(&before, new.as_deref()).map(|()| Committed::new(before, new, false)))
-                    .await?;
-            self.histories.lock().entry(path).and_modify(|history| history.saved(committed.before.content()));
-            return Ok(committed);
+        if self.editor.may_still_save(before.place.spelled()) {
+            return Err(Error::SavePending);
+        }
+
+        let before = Arc::new(before);
+        let text = new.as_deref().and_then(|new| str::from_utf8(new).ok());
+        let save = match text {
+            Some(text) if before.source.through_editor => self.save_in_editor(&before, text, cancel).await?,
+            _ => Save::NotOffered,
         };
-        let reformatted = saved?.filter(|now| Some(now) != new.as_ref());
-        Ok(disk::blocking(move || match reformatted {
-            Some(now) => Committed::new(before, Some(now), true),
-            None => Committed::new(before, new, false),
-        })
-        .await)
+        let (now, landing) = match save {
+            Save::Refused(cause) => return Err(Error::Editor(cause)),
+            Save::NotOffered => {
+                let (lock, old) = (lock.clone(), before.clone());
+                let now = disk::blocking(move || store(&lock, &old, new.as_deref()).map(|()| new)).await?;
+                self.histories.lock().entry(path).and_modify(|history| history.saved(before.content()));
+                (now, Landing::AsGiven)
+            }
+            Save::Confirmed => {
+                self.histories.lock().entry(path).or_default().saved_by_editor();
+                // A formatter may have run.
+                let after = cancel.run_until_cancelled(self.snapshot(&before.place)).await.and_then(Result::ok);
+                match after.and_then(|after| after.source.unsaved.or(after.disk)) {
+                    Some(now) if Some(&now) != new.as_ref() => (Some(now), Landing::Reformatted),
+                    _ => (new, Landing::AsGiven),
+                }
+            }
+            Save::Unconfirmed => {
+                let on_disk = disk::blocking(move || load(&path)).await.ok().flatten().map(|(bytes, _)| bytes);
+                if on_disk == new {
+                    self.editor.save_has_landed(before.place.spelled());
+                    (new, Landing::AsGiven)
+                } else {
+                    (new, Landing::Unconfirmed)
+                }
+            }
+        };
+        let (change, now) = self.record(before.clone(), now).await;
+        Ok(Committed { before, now, landing, change })
     }
 
-    /// `None` if the editor does not save files. Otherwise the content afterwards, since a formatter may have run.
     async fn save_in_editor(
         &self,
-        before: &Snapshot,
+        before: &Arc<Snapshot>,
         text: &str,
         cancel: &CancellationToken,
-    ) -> Option<Result<Option<Vec<u8>>, Error>> {
-        let save = async {
-            // The editor answered the snapshot's question some time ago, and does not check the disk itself.
-            let (path, expected) = (before.place.real.clone(), before.disk.clone());
-            if let Err(error) = disk::blocking(move || unchanged(&path, expected.as_deref())).await {
-                return Some(Err(error));
-            }
-            if let Err(cause) = self.host.write_buffer(before.place.spelled(), text).await? {
-                return Some(Err(Error::Editor(cause)));
-            }
-            self.histories.lock().entry(before.place.real.clone()).or_default().saved(before.content());
-            Some(Ok(self.snapshot(&before.place).await.ok().and_then(|after| after.source.unsaved.or(after.disk))))
-        };
-        // A save that was asked for may still happen, so a cancel counts it as done. `/undo` checks before it reverts.
-        tokio::select! {
-            saved = save => saved,
-            () = async { cancel.cancelled().await; tokio::time::sleep(SAVE_GRACE).await } => Some(Ok(None)),
+    ) -> Result<Save, Error> {
+        // The editor answered the snapshot's question some time ago, and does not check the disk itself.
+        let path = before.place.real.clone();
+        let on_disk = disk::blocking(move || load(&path)).await?.map(|(bytes, _)| bytes);
+        if on_disk != before.disk {
+            return Err(disk::WriteError::Changed.into());
         }
+        Ok(self.editor.save(before.place.spelled(), text, cancel).await)
+    }
+
+    /// The change from `before` to `now`, with the earlier content kept for `/undo`. Gives `now` back.
+    pub async fn record(&self, before: Arc<Snapshot>, now: Option<Vec<u8>>) -> (Change, Option<Vec<u8>>) {
+        let contents = self.contents.clone();
+        let (change, now, kept) = disk::blocking(move || {
+            let earlier = before.content().map(|content| (Digest::of(content), content));
+            let kept = earlier.as_ref().map_or(Ok(()), |(digest, content)| contents.keep(digest, content));
+            let change = Change {
+                path: before.place.real.clone(),
+                before: earlier.map(|(digest, _)| Earlier::Stored(digest)),
+                after: now.as_ref().map(Digest::of),
+                mode: before.mode,
+            };
+            (change, now, kept)
+        })
+        .await;
+        if let Err(error) = kept
+            && !self.told_of_unsaved_contents.swap(true, Ordering::Relaxed)
+        {
+            let text = format!("Edits can be undone only until the agent restarts, since {error}.");
+            self.host.show(Event::Notice { text: &text, showing: Showing::Live }).await;
+        }
+        (change, now)
     }
 }
 
 pub struct Committed {
-    pub before: Snapshot,
+    pub before: Arc<Snapshot>,
     pub now: Option<Vec<u8>>,
-    /// The editor saved something other than what it was given.
-    pub reformatted: bool,
+    pub landing: Landing,
     pub change: Change,
 }
 
-impl Committed {
-    fn new(before: Snapshot, now: Option<Vec<u8>>, reformatted: bool) -> Self {
-        let change = Change::new(before.place.real.clone(), before.content(), now.as_deref(), before.mode);
-        Self { before, now, reformatted, change }
-    }
-}
-
-fn unchanged(path: &Path, expected: Option<&[u8]>) -> Result<(), Error> {
-    if load(path)?.as_ref().map(|(bytes, _)| &bytes[..]) == expected { Ok(()) } else { Err(Error::Changed) }
+#[derive(Clone, Copy, PartialEq)]
+pub enum Landing {
+    AsGiven,
+    /// The editor saved something other than what it was given.
+    Reformatted,
+    /// The editor was asked to save it, has not answered, and may still do so.
+    Unconfirmed,
 }
 
 fn load(path: &Path) -> Result<Option<(Vec<u8>, fs::Metadata)>, Error> {
@@ -187,15 +251,12 @@ fn load(path: &Path) -> Result<Option<(Vec<u8>, fs::Metadata)>, Error> {
     }
 }
 
-fn store(old: &Snapshot, new: Option<&[u8]>) -> Result<(), Error> {
-    // Sessions and subagents run side by side, and none may write between another's check and its write.
-    static WRITING: Mutex<()> = Mutex::new(());
-    let _only_writer = WRITING.lock();
+fn store(lock: &WriteLock, old: &Snapshot, new: Option<&[u8]>) -> Result<(), Error> {
     let path = &old.place.real;
-    unchanged(path, old.disk.as_deref())?;
-    match new {
-        Some(bytes) => disk::replace(path, bytes)?,
-        None => fs::remove_file(path)?,
+    match (old.disk.as_deref(), new) {
+        (expected, Some(new)) => lock.with_staging(path, |staging| disk::replace(path, expected, new, staging))?,
+        (Some(expected), None) => disk::remove(path, expected)?,
+        (None, None) => return Ok(()),
     }
     match old.mode.filter(|_| old.disk.is_none()) {
         Some(mode) => Ok(disk::set_mode(path, mode)?),
@@ -218,6 +279,7 @@ pub fn diff(place: &Place, old: Option<&[u8]>, new: Option<&[u8]>) -> Diff {
     let (before, after) = (text::decode(old.unwrap_or_default()), text::decode(new.unwrap_or_default()));
     let (_, before, after) =
         if before.len() > MAX_WHOLE_DIFF { changed_part(&before, &after) } else { (0, &*before, &*after) };
-    let shown = |text| text::clip(text, MAX_DIFF).into_owned();
+    // A cut could split a token, which would then not be recognised.
+    let shown = |text| text::clip(&secrets::scrub(text), MAX_DIFF).into_owned();
     Diff { path: place.given.clone(), old: old.map(|_| shown(before)), new: shown(after) }
 }

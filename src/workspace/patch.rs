@@ -140,7 +140,7 @@ pub fn apply(file: &[u8], hunks: &[Hunk]) -> Result<Vec<u8>, Error> {
         if unended && out.ends_with(b"\n") {
             out.truncate(out.len() - if out.ends_with(b"\r\n") { 2 } else { 1 });
         }
-        Ok(out)
+        Ok(edit::keep_unknown_encoding(&body, out)?)
     })
 }
 

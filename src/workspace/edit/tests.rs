@@ -29,7 +29,27 @@ fn matches_that_the_model_cannot_tell_apart_are_ambiguous() {
 fn what_cannot_be_written_back_exactly_is_refused() {
     assert_eq!(replace(b"\xff\xfea\0\x00\xd8", "a", "b", Occurrences::One), Err(Miss::NotText));
     assert_eq!(replace(b"a\0b", "a", "b", Occurrences::One), Err(Miss::NotText));
-    assert_eq!(overwrite(b"caf\xe9\n", "le caf\u{fffd}\n"), Err(Miss::NotText));
+    assert_eq!(overwrite(b"caf\xe9\n", "le caf\u{fffd}\n"), Err(Miss::NotUtf8));
+}
+
+#[test]
+fn an_edit_in_a_legacy_encoding_is_refused_or_does_to_the_text_what_was_asked() {
+    use encoding_rs::{BIG5, EUC_KR, GB18030, SHIFT_JIS, WINDOWS_1252};
+    let mut landed = 0;
+    for (encoding, word) in
+        [(SHIFT_JIS, "表ソ"), (GB18030, "東𠀀"), (BIG5, "功許"), (EUC_KR, "똠한"), (WINDOWS_1252, "éü")]
+    {
+        for old in (b'!'..=b'~').map(|byte| char::from(byte).to_string()) {
+            let text = format!("{word} {old}\n");
+            let file = encoding.encode(&text).0;
+            assert_eq!(replace(&file, &old, "ü", Occurrences::All), Err(Miss::NotUtf8));
+            if let Ok(edited) = replace(&file, &old, "<>", Occurrences::All) {
+                assert_eq!(encoding.decode(&edited).0, text.replace(&old, "<>"));
+                landed += 1;
+            }
+        }
+    }
+    assert!(landed > 400);
 }
 
 fn junk() -> impl Strategy<Value = Vec<u8>> {
@@ -48,7 +68,7 @@ proptest! {
     ) {
         let matched: String = lines.iter().map(|(line, end)| format!("{line}{end}")).collect();
         let old: String = lines.iter().map(|(line, _)| format!("{line}\n")).collect();
-        let before = [mark.as_bytes(), b".", &before].concat();
+        let before = [mark.as_bytes(), b".", &before, b"."].concat();
         let file = [&before, format!("<{matched}>").as_bytes(), &after].concat();
         let edited = replace(&file, &format!("<{old}>"), &new, Occurrences::One).unwrap();
         let middle = edited.strip_prefix(&*before).and_then(|rest| rest.strip_suffix(&*after));

@@ -1,0 +1,126 @@
+//! Asks the editor for a file's text and has it save one, without waiting again and again for an editor that is silent.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::host::{Event, Host, Showing};
+
+const READ_TIMEOUT: Duration = Duration::from_secs(5);
+/// A save may run a formatter first.
+const SAVE_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a cancelled turn still waits for a save.
+const SAVE_GRACE: Duration = Duration::from_secs(1);
+
+pub enum Save {
+    Confirmed,
+    Refused(String),
+    /// It may have happened, or may happen later.
+    Unconfirmed,
+    /// The editor does not save this file, so the disk must be written.
+    NotOffered,
+}
+
+pub struct EditorFiles {
+    host: Arc<dyn Host>,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    /// A read has timed out, and none has been answered since.
+    is_silent: bool,
+    /// The files of reads that nobody waits for any more.
+    overdue_reads: HashSet<PathBuf>,
+    overdue_saves: HashSet<PathBuf>,
+}
+
+impl EditorFiles {
+    pub fn new(host: Arc<dyn Host>) -> Self {
+        Self { host, state: Arc::default() }
+    }
+
+    /// `None` where the editor does not share the text, or does not answer.
+    pub async fn read(&self, path: &Path) -> Option<String> {
+        let was_silent = {
+            let state = self.state.lock();
+            if state.overdue_reads.contains(path) {
+                return None;
+            }
+            state.is_silent
+        };
+
+        // A silent editor is still asked, since its answer shows that it is back.
+        let (host, asked) = (self.host.clone(), path.to_owned());
+        let mut request = tokio::spawn(async move { host.read_buffer(&asked).await });
+        if !was_silent && let Ok(answer) = timeout(READ_TIMEOUT, &mut request).await {
+            return answer.ok()?;
+        }
+
+        let is_news = {
+            let mut state = self.state.lock();
+            state.overdue_reads.insert(path.to_owned());
+            !std::mem::replace(&mut state.is_silent, true)
+        };
+        self.when_answered(request, path, |state, path| {
+            state.overdue_reads.remove(path);
+            state.is_silent = false;
+        });
+        if is_news {
+            let text = "The editor does not answer. Until it does, files are read and written on disk, without your \
+                unsaved text.";
+            self.host.show(Event::Notice { text, showing: Showing::Live }).await;
+        }
+        None
+    }
+
+    pub async fn save(&self, path: &Path, text: &str, cancel: &CancellationToken) -> Save {
+        if !self.state.lock().overdue_saves.is_empty() {
+            return Save::NotOffered;
+        }
+        let (host, asked, text) = (self.host.clone(), path.to_owned(), text.to_owned());
+        let mut request = tokio::spawn(async move { host.write_buffer(&asked, &text).await });
+        let patience = async {
+            if timeout(SAVE_TIMEOUT, cancel.cancelled()).await.is_ok() {
+                sleep(SAVE_GRACE).await;
+            }
+        };
+        tokio::select! {
+            answer = &mut request => return match answer {
+                Ok(Some(Ok(()))) => Save::Confirmed,
+                Ok(Some(Err(cause))) => Save::Refused(cause),
+                Ok(None) => Save::NotOffered,
+                Err(_) => Save::Unconfirmed,
+            },
+            () = patience => {}
+        }
+
+        self.state.lock().overdue_saves.insert(path.to_owned());
+        self.when_answered(request, path, |state, path| _ = state.overdue_saves.remove(path));
+        Save::Unconfirmed
+    }
+
+    /// Whether a save may yet land on `path`, over whatever is written now.
+    pub fn may_still_save(&self, path: &Path) -> bool {
+        self.state.lock().overdue_saves.contains(path)
+    }
+
+    /// Notes that an overdue save was found on the disk.
+    pub fn save_has_landed(&self, path: &Path) {
+        self.state.lock().overdue_saves.remove(path);
+    }
+
+    fn when_answered<T: Send + 'static>(&self, request: JoinHandle<T>, path: &Path, update: fn(&mut State, &Path)) {
+        let (state, path) = (self.state.clone(), path.to_owned());
+        tokio::spawn(async move {
+            let _ = request.await;
+            update(&mut state.lock(), &path);
+        });
+    }
+}
