@@ -5,10 +5,6 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
 use super::*;
 
-fn with_buffers(world: &World) -> Session {
-    world.session_with(json!({ "fs": { "readTextFile": true, "writeTextFile": true } }), json!({}))
-}
-
 #[test]
 fn an_edit_and_a_write_keep_the_files_own_bytes() {
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>();
@@ -25,7 +21,7 @@ fn an_edit_and_a_write_keep_the_files_own_bytes() {
         fs::set_permissions(&path, PermissionsExt::from_mode(0o751)).unwrap();
         let [seen, _] = world.use_tools(&mut session, [read("f"), edit("f", "a\nold", "a\nnew\nline")]);
         assert_eq!((&*fs::read(&path).unwrap(), fs::metadata(&path).unwrap().mode() & 0o777), (after, 0o751));
-        let last_line = seen.prompt.lines().next_back().unwrap().strip_prefix("3\t").unwrap();
+        let last_line = seen.prompt.lines().nth(2).unwrap().strip_prefix("3\t").unwrap();
         world.use_tools(&mut session, [write("f", &format!("a\nold\n{last_line}"))]);
         assert_eq!(fs::read(&path).unwrap(), before);
     }

@@ -27,6 +27,7 @@ mod files;
 mod hooks;
 mod instructions;
 mod layers;
+mod lost_work;
 mod mcp;
 mod models;
 mod permissions;
@@ -46,6 +47,11 @@ type Call = (&'static str, Value);
 
 fn world() -> World {
     World::of(env!("CARGO_BIN_EXE_cascade-acp"))
+}
+
+/// A session in an editor that shares its buffers.
+fn with_buffers(world: &World) -> Session {
+    world.session_with(json!({ "fs": { "readTextFile": true, "writeTextFile": true } }), json!({}))
 }
 
 fn read(path: &str) -> Call {

@@ -64,6 +64,7 @@ fn every_prefix_of_a_transcript_loads_and_goes_on() {
     let whole = fs::read(world.transcript(&session.id)).unwrap();
     // All cuts inside one line tear it alike, which a unit test shows for each byte.
     let ends = memchr::memchr_iter(b'\n', &whole).flat_map(|newline| [newline, newline + 1]).skip(1);
+    let mut most_calls = 0;
     for end in ends.collect::<Vec<_>>() {
         session.id = uuid::Uuid::new_v4().to_string();
         world.write(world.transcript(&session.id).to_str().unwrap(), &whole[..end]);
@@ -73,12 +74,15 @@ fn every_prefix_of_a_transcript_loads_and_goes_on() {
                 .editor
                 .request(step, json!({ "sessionId": session.id, "cwd": world.cwd, "mcpServers": [] }))
                 .unwrap();
-            assert!(session.calls().iter().all(|call| call["status"] != "in_progress"));
+            let calls = session.calls();
+            assert!(calls.iter().all(|call| call["status"] != "in_progress"));
+            most_calls = most_calls.max(calls.len());
             if step == "session/load" {
                 assert_eq!(session.say("Next").trim(), "Done.", "cut at byte {end}");
             }
         }
     }
+    assert!(most_calls > 7);
 }
 
 #[test]
@@ -137,7 +141,7 @@ fn damage_and_a_newer_format_are_named_and_the_file_is_left() {
     let fixture = include_str!("../fixtures/format-1.jsonl");
     for (content, cause) in [
         (fixture.replacen("{\"prompt\"", "{prompt", 1), "damaged at line 3"),
-        (fixture.replacen("\"format\":1", "\"format\":2", 1), "format 2"),
+        (fixture.replacen("\"format\":1", "\"format\":3", 1), "format 3"),
     ] {
         let path = world.write(world.transcript(FIXTURE_ID).to_str().unwrap(), &content);
         holds!(world.load(FIXTURE_ID).err().unwrap()["message"], cause);
@@ -165,6 +169,37 @@ fn a_session_of_format_1_opens_whole() {
     holds!(text_of(&round), "The typo is fixed", "Thanks", "working folder is now");
     lacks!(text_of(&round), "Never mind");
     assert!(round.messages.iter().any(|message| message.signature == "signature-2"));
+    assert!(fs::read_to_string(world.transcript(FIXTURE_ID)).unwrap().starts_with("{\"format\":2,"));
+}
+
+#[test]
+fn an_edit_of_format_1_is_undone() {
+    let world = world();
+    let fixture = include_str!("../fixtures/format-1.jsonl").replace("/project", world.cwd.to_str().unwrap());
+    world.write(world.transcript(FIXTURE_ID).to_str().unwrap(), fixture);
+    world.write("greeting.txt", "Hello, world\n");
+    world.load(FIXTURE_ID).unwrap().say("/undo");
+    holds!(world.load(FIXTURE_ID).unwrap().say("/undo"), "Fix the greeting", "put back");
+    assert_eq!(world.read("greeting.txt"), "Helo, world\n");
+}
+
+#[test]
+fn a_mode_that_asks_less_stays_in_the_folder_where_it_was_chosen() {
+    let mut world = world();
+    let mut session = world.session();
+    session.set("mode", "bypass").say("One");
+    let (id, first) = (session.id.clone(), world.cwd.clone());
+    drop(session);
+    assert_eq!(world.load(&id).unwrap().option("mode")["currentValue"], "bypass");
+
+    for folder in [world.home.clone(), first] {
+        world.cwd = folder;
+        let mut moved = world.load(&id).unwrap();
+        world.use_tools(moved.answer_with("reject_once"), [exec("touch made")]);
+        assert!(!world.exists("made"));
+        holds!(moved.text(), "The mode bypass was chosen in");
+        moved.set("mode", "bypass").say("Here too");
+    }
 }
 
 #[test]

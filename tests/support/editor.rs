@@ -28,6 +28,8 @@ pub struct Editor {
     /// What the editor does to a text as it saves it.
     pub format: fn(&str) -> String,
     pub watch: Box<dyn FnMut(&Value)>,
+    /// A method whose requests get no answer.
+    pub ignores: &'static str,
 }
 
 impl Editor {
@@ -49,6 +51,7 @@ impl Editor {
             buffers,
             format: str::to_owned,
             watch,
+            ignores: "",
         }
     }
 
@@ -107,7 +110,8 @@ impl Editor {
                 self.responses.insert(id, message.get("result").cloned().ok_or_else(|| message["error"].clone()));
                 None
             }
-            (Some("session/request_permission"), _) => (self.decide)(params).map(|kind| {
+            (Some(method), _) if method == self.ignores => None,
+(Some("session/request_permission"), _) => (self.decide)(params).map(|kind| {
                 let option = params["options"].as_array().unwrap().iter().find(|option| option["kind"] == kind);
                 json!({
                     "outcome": { "outcome": "selected", "optionId": option.map_or(&json!("not offered"), |option| &option["optionId"]) },
