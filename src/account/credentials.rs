@@ -3,8 +3,6 @@
 use std::path::PathBuf;
 use std::{fmt, fs};
 
-use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -98,14 +96,9 @@ fn devin_cli(dirs: &Dirs) -> Result<Option<Credential>, String> {
         .map(|credential| Credential { server, ..credential }))
 }
 
-/// The `exp` claim of a JWT, in Unix seconds.
-pub fn expiry(token: &Secret) -> Option<i64> {
-    let claims = BASE64_URL_SAFE_NO_PAD.decode(token.expose().split('.').nth(1)?.trim_end_matches('=')).ok()?;
-    serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_f64().map(|seconds| seconds as i64)
-}
-
 pub fn save_sign_in(dirs: &Dirs, token: &Secret, api: &str, app: &str) -> Result<(), String> {
-    let expires_at = expiry(token).map_or(Timestamp::now().as_second() + YEAR, |exp| exp.saturating_sub(EXPIRY_MARGIN));
+    let expires_at =
+        token.expiry().map_or(Timestamp::now().as_second() + YEAR, |exp| exp.saturating_sub(EXPIRY_MARGIN));
     let devin = json!({
         "access_token": token.expose(), "refresh_token": "", "expires_at": expires_at,
         "api_endpoint": api, "enterprise_url": app,

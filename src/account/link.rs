@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::catalog::{Cache, Catalog};
-use super::credentials::{self, Source};
+use super::credentials::Source;
 use super::remote::{Fetch, Remote};
 use crate::cascade::{Client, Error, Fault, Pass, Plan, Roster, Team};
 use crate::connect;
@@ -87,9 +87,8 @@ impl Link {
     /// The JWT if it will do, or else the fetch of a new one.
     fn usable_pass(self: &Arc<Self>) -> Result<Pass, Fetch<Pass>> {
         let pass = self.state.lock().pass.clone();
-        let left = |pass: &Pass| {
-            credentials::expiry(&pass.jwt).map_or(i64::MAX, |exp| exp.saturating_sub(Timestamp::now().as_second()))
-        };
+        let left =
+            |pass: &Pass| pass.jwt.expiry().map_or(i64::MAX, |exp| exp.saturating_sub(Timestamp::now().as_second()));
         match pass.map(|pass| (left(&pass), pass)) {
             Some((RENEW_BELOW.., pass)) => Ok(pass),
             Some((USABLE_ABOVE.., pass)) => {

@@ -108,7 +108,7 @@ impl Client {
             host => Endpoint::parse(host)
                 .map_err(|why| Error::new(Fault::Other, format!("The account's chat host {why}")))?,
         };
-        Ok(Pass { jwt: Secret::new(reply.user_jwt), host })
+        Ok(Pass { jwt: Secret::short_lived(reply.user_jwt), host })
     }
 
     pub async fn roster(&self) -> Result<Roster, Error> {
@@ -141,7 +141,7 @@ impl Client {
         let reply: wire::AssignReply = Self::call(&pass.host, API, "AssignModel", request).await?;
         let chosen = reply.assignment.filter(|assignment| !assignment.model_uid.is_empty());
         let chosen = chosen.ok_or_else(|| Error::new(Fault::Model, format!("The router {router} chose no model")))?;
-        Ok(Assignment { uid: chosen.model_uid, jwt: Secret::new(chosen.assignment_jwt) })
+        Ok(Assignment { uid: chosen.model_uid, jwt: Secret::short_lived(chosen.assignment_jwt) })
     }
 
     pub async fn chat(&self, pass: &Pass, request: Request<'_>) -> Result<Answering, Error> {

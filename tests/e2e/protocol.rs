@@ -75,3 +75,20 @@ fn no_token_leaves_by_any_way() {
         assert!(!text.contains(&state.token) && !text.contains(&state.jwts[0]) && !text.contains("META-SECRET"));
     }
 }
+
+#[test]
+fn the_tokens_of_many_routed_subagents_push_no_secret_out() {
+    let world = world();
+    let mut session = world.session();
+    session.set("model", "adaptive").say("Hi");
+    let first = world.mock.last_round();
+    let secrets = [world.mock.state().token.clone(), first.metadata.unwrap().user_jwt, first.model_assignment_jwt];
+    world.write("notes.txt", secrets.join("\n"));
+    for _ in 0..30 {
+        let subagent = ("subagent", json!({ "description": "Look", "prompt": "Look" }));
+        world.mock.script([calling([subagent]), Reply::saying("Report")]);
+    }
+    let [notes] = world.use_tools(&mut session, [read("notes.txt")]);
+    assert!(world.mock.count("AssignModel") > 30);
+    assert_eq!(notes.prompt.matches("[token removed]").count(), 3, "{}", notes.prompt);
+}
