@@ -1,10 +1,11 @@
 //! The methods that an editor can call.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use agent_client_protocol::v1::{ConnectionTo, Responder, schema as acp};
 use agent_client_protocol::{Client, Error, ErrorCode, RequestCancellation, UntypedMessage};
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -29,7 +30,8 @@ const LAST_ANSWERS: Duration = Duration::from_millis(200);
 pub struct Methods {
     manager: Arc<Manager>,
     output: Arc<Output>,
-    abilities: OnceLock<Abilities>,
+    /// From the newest `initialize`.
+    abilities: Mutex<Abilities>,
     requests: TaskTracker,
 }
 
@@ -78,7 +80,7 @@ fn id_of(id: &acp::SessionId) -> Result<SessionId, session::Error> {
 
 impl Methods {
     pub fn new(manager: Arc<Manager>, output: Arc<Output>) -> Self {
-        Self { manager, output, abilities: OnceLock::new(), requests: TaskTracker::new() }
+        Self { manager, output, abilities: Mutex::default(), requests: TaskTracker::new() }
     }
 
     fn session_in(&self, params: &Value) -> Option<Arc<Session>> {
@@ -117,7 +119,9 @@ impl Methods {
         match method {
             "initialize" => {
                 let request: acp::InitializeRequest = call.params()?;
-                reply(shapes::initialized(self.abilities.get_or_init(|| Abilities::of(&request.client_capabilities))))
+                let abilities = Abilities::of(&request.client_capabilities);
+                *self.abilities.lock() = abilities;
+                reply(shapes::initialized(&abilities))
             }
             "authenticate" => self.authenticate(call).await,
             "logout" => manager.account.sign_out().map(|_| json!({})).map_err(|why| session::Error::Failed(why).into()),
@@ -179,12 +183,7 @@ impl Methods {
     }
 
     fn editor(&self, id: SessionId, connection: &ConnectionTo<Client>) -> Arc<Editor> {
-        Arc::new(Editor::new(
-            id,
-            connection.clone(),
-            self.output.clone(),
-            self.abilities.get().copied().unwrap_or_default(),
-        ))
+        Arc::new(Editor::new(id, connection.clone(), self.output.clone(), *self.abilities.lock()))
     }
 
     async fn open(

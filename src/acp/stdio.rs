@@ -116,14 +116,32 @@ fn read(output: &Output, lines: &tokio::sync::mpsc::Sender<String>) -> io::Resul
             }
         };
         let is_initialize = message["method"] == "initialize" && !message["id"].is_null();
-        drop(message);
+        let line = if is_initialize {
+            keeping_capabilities(message)
+        } else {
+            // It may be large, and the line is about to be copied.
+            drop(message);
+            line.into_owned()
+        };
         let (replied, reply) = oneshot::channel();
         *output.awaiting_reply.lock() = is_initialize.then_some(replied);
-        if lines.blocking_send(line.into_owned()).is_err() {
+        if lines.blocking_send(line).is_err() {
             return Ok(());
         }
         let _ = reply.blocking_recv();
     }
+}
+
+/// The SDK drops the `clientCapabilities` of a client that offers a newer version. The answer is version 1 either way,
+/// so such a request is passed on as one for version 1.
+fn keeping_capabilities(mut initialize: serde_json::Value) -> String {
+    let params = &initialize["params"];
+    let is_newer = params["protocolVersion"].as_u64().is_some_and(|version| version > 1);
+    let has_capabilities = params["clientCapabilities"].as_object().is_some_and(|offered| !offered.is_empty());
+    if is_newer && has_capabilities {
+        initialize["params"]["protocolVersion"] = 1.into();
+    }
+    initialize.to_string()
 }
 
 /// The id of a request that cannot be parsed whole, so that its sender is not left waiting.

@@ -92,3 +92,23 @@ fn the_tokens_of_many_routed_subagents_push_no_secret_out() {
     assert!(world.mock.count("AssignModel") > 30);
     assert_eq!(notes.prompt.matches("[token removed]").count(), 3, "{}", notes.prompt);
 }
+
+#[test]
+fn the_newest_initialize_gives_the_capabilities_whatever_version_it_offers() {
+    let world = world();
+    let path = world.write("a.txt", "saved\n");
+    let offer = |version: u8, reads: bool| json!({ "protocolVersion": version, "clientCapabilities": { "fs": { "readTextFile": reads } } });
+    for (offers, sees_buffer) in [
+        (vec![offer(2, true)], true),
+        (vec![json!({ "protocolVersion": 2, "capabilities": {} }), offer(1, true)], true),
+        (vec![offer(2, true), offer(1, false)], false),
+    ] {
+        let mut editor = Editor::launch(world.command());
+        for offer in offers {
+            assert_eq!(editor.request("initialize", offer).unwrap()["protocolVersion"], 1);
+        }
+        editor.buffers.insert(path.clone(), "saved\nTYPED\n".into());
+        let mut session = editor.open("session/new", &world.cwd, json!({})).unwrap();
+        assert_eq!(world.use_tools(&mut session, [read("a.txt")])[0].prompt.contains("TYPED"), sees_buffer);
+    }
+}
