@@ -56,7 +56,8 @@ impl Link {
         publisher: watch::Sender<Arc<Catalog>>,
     ) -> Arc<Self> {
         let cache = Cache::of(&client, dirs);
-        let catalog = Arc::new(Catalog::new(cache.load(Cache::ROSTER), cache.load(Cache::TEAM)));
+        let roster = cache.load::<Roster>(Cache::ROSTER).filter(|roster| roster.has_current_fold());
+        let catalog = Arc::new(Catalog::new(roster, cache.load(Cache::TEAM)));
         publisher.send_replace(catalog.clone());
         let state = Mutex::new(State { catalog, publisher: Some(publisher), ..State::default() });
         let (pass, roster, team, plan) = Default::default();

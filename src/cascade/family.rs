@@ -1,144 +1,136 @@
 //! Folds the server's rows, one for each effort and lane, into one model for each family.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use super::placing::{self, Placing, slug};
 use super::roster::{Model, Prices, Roster, Unavailable, Variant, Vendor};
 use super::wire::{self, ModelRow};
 use crate::choice::Effort;
 use crate::text;
 
+/// To be raised whenever the same rows would fold differently, so that no cached roster keeps the old result.
+pub const FOLD_VERSION: u32 = 2;
 const ROUTER_DISPLAY: i32 = 3;
-const INTERNAL_DISPLAYS: [i32; 2] = [4, 6];
+/// The other display options mark the server's own helpers, such as its compactor.
+const LISTED_DISPLAYS: [i32; 3] = [0, ROUTER_DISPLAY, 8];
 const PRICE_KINDS: [i32; 2] = [1, 2];
-const ON: i32 = 1;
 pub const USUAL_WINDOW: u64 = 200_000;
 const USUAL_OUTPUT: u64 = 64_000;
+/// The most that the Devin CLI asks for, whatever a row allows.
+const MAX_OUTPUT: u64 = 128_000;
 /// It claims to take images, and ignores them.
 const BLIND_FAMILY: &str = "swe-1-6";
-/// The effort of a model whose thinking is only on or off.
-const THINKING: Effort = Effort::High;
 
-pub fn slug(name: &str) -> String {
-    let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join("-").to_lowercase()
-}
-
-/// Where a row belongs.
-#[derive(Default)]
-struct Placing {
-    family: String,
-    effort: Option<Effort>,
-    wide: bool,
-    fast: bool,
-    /// Its effort comes from a thinking switch, so a sibling that says nothing has that switch off.
-    switched_on: bool,
-}
-
-impl Placing {
-    fn name(&self) -> String {
-        let lane = |on: bool, word: &'static str| if on && !self.family.ends_with(word) { word } else { "" };
-        text::one_line(&[&self.family, lane(self.wide, " 1M"), lane(self.fast, " Fast")].concat(), 100)
-    }
+/// The rows of one model.
+struct Group {
+    model: Model,
+    /// The id of the same family with no lane.
+    plain_id: String,
+    /// The uid that the server flags as the family's default.
+    flagged: Option<String>,
+    has_thinking_switch: bool,
 }
 
 pub fn fold(reply: wire::RosterReply) -> Roster {
-    let is_listed = |row: &&ModelRow| {
-        let is_pairing = row.model_uid.starts_with("fusion-") && row.model_uid.contains("-sidekick-");
-        let is_internal = row.model_info.as_ref().is_some_and(|info| INTERNAL_DISPLAYS.contains(&info.display_option));
-        !row.model_uid.is_empty() && !is_pairing && !is_internal
-    };
-    let (disabled, rows): (Vec<_>, Vec<_>) = reply.rows.iter().filter(is_listed).partition(|row| row.disabled);
+    let (disabled, rows): (Vec<_>, Vec<_>) =
+        reply.rows.iter().filter(|row| is_listed(row)).partition(|row| row.disabled);
     let by_uid: HashMap<_, _> = rows.iter().map(|row| (slug(&row.model_uid), *row)).collect();
-    let (mut models, mut switched) = (Vec::<Model>::new(), Vec::new());
-    let mut places = HashMap::new();
-    for row in &rows {
-        let placing = place(row, &by_uid);
-        let name = placing.name();
-        let index = *places.entry(slug(&name)).or_insert_with_key(|id| {
-            let vendor = Vendor::of(&format!("{name} {}", row.model_uid));
-            models.push(Model { id: id.clone(), name, vendor, variants: Vec::new() });
-            models.len() - 1
-        });
-        let model = &mut models[index];
-        let is_default = row.is_default_model_in_family
-            || row.model_family_metadata.as_ref().is_some_and(|family| family.is_default_model_in_family);
-        let variant = variant(row, placing.effort, &model.id);
-        model.variants.insert(if is_default { 0 } else { model.variants.len() }, variant);
-        switched.extend(placing.switched_on.then_some(index));
-    }
-    for index in switched {
-        models[index].variants.iter_mut().for_each(|variant| variant.effort = variant.effort.or(Some(Effort::Off)));
-    }
+
+    let mut models = with_defaults_first(group(&rows, &by_uid));
     models.sort_by_key(|model| model.vendor);
+
+    let account_default = reply.default_override_model_config.iter().map(|model| model.model_uid.clone());
     let recommended = rows.iter().filter(|row| row.is_recommended).map(|row| row.model_uid.clone());
-    let unavailable = |row: &ModelRow| {
-        let reason = row
-            .disabled_reason
-            .iter()
-            .flat_map(|reason| [&reason.description, &reason.short_reason])
-            .find(|text| !text.is_empty());
-        let reason = text::one_line(reason.map_or("it is disabled for this account", |reason| reason), 300);
-        Unavailable { id: slug(&place(row, &by_uid).name()), uid: row.model_uid.clone(), reason }
-    };
     Roster {
         models,
-        preferred: reply
-            .default_override_model_config
-            .iter()
-            .map(|model| model.model_uid.clone())
-            .chain(recommended)
-            .collect(),
-        unavailable: disabled.into_iter().map(unavailable).collect(),
+        preferred: account_default.chain(recommended).collect(),
+        unavailable: disabled.into_iter().map(|row| unavailable(row, &by_uid)).collect(),
         rows: reply.rows.len(),
+        fold_version: FOLD_VERSION,
+    }
+}
+
+fn is_listed(row: &ModelRow) -> bool {
+    let is_pairing = row.model_uid.starts_with("fusion-") && row.model_uid.contains("-sidekick-");
+    let display = row.model_info.as_ref().map_or(0, |info| info.display_option);
+    !row.model_uid.is_empty() && !is_pairing && LISTED_DISPLAYS.contains(&display)
+}
+
+fn group(rows: &[&ModelRow], by_uid: &HashMap<String, &ModelRow>) -> Vec<Group> {
+    let mut groups = Vec::new();
+    let mut indexes = HashMap::new();
+    for row in rows {
+        let placing = place(row, by_uid);
+        let name = placing.name();
+        let index = *indexes.entry(slug(&name)).or_insert_with_key(|id| {
+            let vendor = Vendor::of(&format!("{name} {}", row.model_uid));
+            let model = Model { id: id.clone(), name, vendor, variants: Vec::new() };
+            groups.push(Group { model, plain_id: placing.plain_id(), flagged: None, has_thinking_switch: false });
+            groups.len() - 1
+        });
+
+        let group = &mut groups[index];
+        group.model.variants.push(variant(row, placing.effort, &placing.plain_id()));
+        group.has_thinking_switch |= placing.switched_on;
+        let family = row.model_family_metadata.as_ref();
+        if row.is_default_model_in_family || family.is_some_and(|family| family.is_default_model_in_family) {
+            group.flagged = Some(row.model_uid.clone());
+        }
+    }
+    for group in groups.iter_mut().filter(|group| group.has_thinking_switch) {
+        for variant in &mut group.model.variants {
+            variant.effort.get_or_insert(Effort::Off);
+        }
+    }
+    groups
+}
+
+/// The server lists the lowest effort first, and often flags no default. Then a lane starts as its plain family does,
+/// and any other model near medium.
+fn with_defaults_first(mut groups: Vec<Group>) -> Vec<Model> {
+    let mut starting_efforts = HashMap::new();
+    for group in &mut groups {
+        group.sort_around(Effort::Medium);
+        starting_efforts.insert(group.model.id.clone(), group.model.variants.first().and_then(|first| first.effort));
+    }
+    for group in &mut groups {
+        if let Some(Some(effort)) = starting_efforts.get(&group.plain_id) {
+            group.sort_around(*effort);
+        }
+    }
+    groups.into_iter().map(|group| group.model).collect()
+}
+
+impl Group {
+    /// The flagged row goes first, then the nearest to `wanted`, and of two as near, the one that reasons more. All are
+    /// sorted, since a team's policy may take the first away.
+    fn sort_around(&mut self, wanted: Effort) {
+        self.model.variants.sort_by_key(|variant| {
+            let distance = variant.effort.map_or(1, |effort| (effort as u8).abs_diff(wanted as u8));
+            (self.flagged.as_ref() != Some(&variant.uid), distance, Reverse(variant.effort))
+        });
+    }
+}
+
+fn unavailable(row: &ModelRow, by_uid: &HashMap<String, &ModelRow>) -> Unavailable {
+    let mut reasons = row.disabled_reason.iter().flat_map(|reason| [&reason.description, &reason.short_reason]);
+    let reason = reasons.find(|text| !text.is_empty()).map_or("it is disabled for this account", |reason| reason);
+    Unavailable {
+        id: slug(&place(row, by_uid).name()),
+        uid: row.model_uid.clone(),
+        reason: text::one_line(reason, 300),
     }
 }
 
 fn place(row: &ModelRow, by_uid: &HashMap<String, &ModelRow>) -> Placing {
-    if let Some(family) =
-        row.model_family_metadata.as_ref().filter(|family| !family.model_family_label.trim().is_empty())
-    {
-        return by_metadata(family);
+    if let Some(placing) = placing::by_metadata(row) {
+        return placing;
     }
     let twin = slug(&row.model_uid).strip_suffix("-thinking").and_then(|plain| by_uid.get(plain));
     match twin.filter(|twin| prices(twin) == prices(row)) {
-        Some(twin) => Placing { effort: Some(THINKING), switched_on: true, ..place(twin, by_uid) },
-        None => by_label(if row.label.trim().is_empty() { &row.model_uid } else { &row.label }),
-    }
-}
-
-fn by_metadata(family: &wire::Family) -> Placing {
-    let mut placing = Placing { family: family.model_family_label.trim().to_owned(), ..Placing::default() };
-    let mut thinking = None;
-    for (key, value) in family.entries.iter().filter_map(|entry| Some((&entry.key, entry.value.as_ref()?))) {
-        match slug(key).replace('-', "").as_str() {
-            "effort" | "reasoningeffort" => placing.effort = effort(&value.name),
-            "fastmode" | "speed" => placing.fast = value.order == ON,
-            "1mcontext" => placing.wide = value.order == ON,
-            "thinking" => thinking = Some(value.order == ON),
-            _ => {}
-        }
-    }
-    match (thinking, placing.effort) {
-        (Some(false), _) => Placing { effort: Some(Effort::Off), ..placing },
-        (Some(true), None) => Placing { effort: Some(THINKING), switched_on: true, ..placing },
-        _ => placing,
-    }
-}
-
-/// Uids mislead, so only the label counts: `swe-1-7` is "SWE-1.7 Max".
-fn by_label(label: &str) -> Placing {
-    let words: Vec<_> = label.split_whitespace().collect();
-    let ending = |count: usize| {
-        let (family, last) = words.split_at(words.len().checked_sub(count).filter(|rest| *rest > 0)?);
-        Some(Placing { family: family.join(" "), effort: Some(effort(&last.concat())?), ..Placing::default() })
-    };
-    ending(2).or_else(|| ending(1)).unwrap_or_else(|| Placing { family: words.join(" "), ..Placing::default() })
-}
-
-fn effort(name: &str) -> Option<Effort> {
-    match slug(name).replace('-', "").as_str() {
-        "none" | "nothinking" => Some(Effort::Off),
-        word => word.parse().ok(),
+        Some(twin) => place(twin, by_uid).with_thinking_on(),
+        None => placing::by_label(row),
     }
 }
 
@@ -151,7 +143,7 @@ pub fn variant(row: &ModelRow, effort: Option<Effort>, family: &str) -> Variant 
         uid: row.model_uid.clone(),
         effort,
         window: positive(row.max_tokens).or(positive(info.max_tokens)).unwrap_or(USUAL_WINDOW),
-        max_output: positive(info.max_output_tokens).unwrap_or(USUAL_OUTPUT),
+        max_output: positive(info.max_output_tokens).unwrap_or(USUAL_OUTPUT).min(MAX_OUTPUT),
         images: info.model_features.as_ref().map_or(row.supports_images, |features| features.supports_images)
             && family.trim_end_matches("-fast") != BLIND_FAMILY,
         parallel_calls: info.model_features.as_ref().is_none_or(|features| features.supports_parallel_tool_calls),

@@ -5,6 +5,7 @@ mod error;
 mod family;
 mod gemini;
 mod messages;
+mod placing;
 mod plan;
 mod request;
 mod roster;

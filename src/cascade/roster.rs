@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Team;
-use super::family::slug;
+use super::family::FOLD_VERSION;
+use super::placing::slug;
 use crate::choice::{Choices, Effort};
 use crate::transcript::Usage;
 
@@ -15,6 +16,8 @@ pub struct Roster {
     pub(super) unavailable: Vec<Unavailable>,
     /// How many rows the server sent.
     pub rows: usize,
+    #[serde(default)]
+    pub(super) fold_version: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,7 +84,7 @@ impl Vendor {
     pub fn of(name: &str) -> Self {
         let known = |word| match word {
             "swe" | "adaptive" | "fusion" => Some(Self::Cognition),
-            "claude" | "opus" | "sonnet" | "haiku" => Some(Self::Anthropic),
+            "claude" | "fable" | "opus" | "sonnet" | "haiku" => Some(Self::Anthropic),
             "gpt" | "codex" | "o3" | "o4" => Some(Self::OpenAI),
             "gemini" => Some(Self::Google),
             "kimi" => Some(Self::Moonshot),
@@ -134,6 +137,11 @@ impl std::fmt::Display for Selected<'_> {
 }
 
 impl Roster {
+    /// Whether this version would have folded the server's rows the same way.
+    pub fn has_current_fold(&self) -> bool {
+        self.fold_version == FOLD_VERSION
+    }
+
     /// What is left of the roster under a team's policy.
     pub fn for_team(mut self, team: &Team) -> Self {
         self.preferred.insert(0, team.default_model.clone());
@@ -168,7 +176,13 @@ impl Roster {
         if let Some(entry) = self.unavailable.iter().find(|entry| entry.id == wanted || entry.uid == name) {
             return Err(refusal(entry));
         }
-        let words = format!("-{}-", if wanted == "claude" { "sonnet" } else { &wanted });
+        let has_codex = self.models.iter().any(|model| model.id.contains("codex"));
+        let words = match wanted.as_str() {
+            "claude" => "-sonnet-".to_owned(),
+            // Newer GPT families have taken the place of Codex.
+            "codex" if !has_codex => "-gpt-".to_owned(),
+            words => format!("-{words}-"),
+        };
         let fits = |id: &str| format!("-{id}-").contains(&words);
         let rank = |model: &&Model| {
             (wanted != "gpt" || !model.id.contains("codex"), model.version(), std::cmp::Reverse(model.id.len()))

@@ -157,3 +157,26 @@ fn settings_are_checked_and_a_broken_file_is_left_alone() {
     world.unset("CASCADE_ACP_BASE_URL");
     holds!(world.session().fail("Hi"), "line 3");
 }
+
+/// Changes a file in the account's cache.
+fn change_cached(world: &World, name: &str, change: impl FnOnce(&mut Value)) {
+    let path = World::files_under(&world.home).into_iter().find(|path| path.ends_with(name)).unwrap();
+    let mut content = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+    change(&mut content);
+    std::fs::write(path, content.to_string()).unwrap();
+}
+
+#[test]
+fn a_model_starts_near_medium_even_if_an_older_version_cached_another_start() {
+    let world = world();
+    lacks!(world.run(&["models"], "").stdout, "compactor");
+    change_cached(&world, "roster.json", |roster| {
+        roster.as_object_mut().unwrap().remove("fold_version").unwrap();
+        for model in roster["models"].as_array_mut().unwrap() {
+            model["variants"].as_array_mut().unwrap().reverse();
+        }
+    });
+    let mut session = world.session();
+    assert_eq!(session.option("model")["options"][0]["name"], "Account default");
+    holds!(session.say("/model gpt"), "GPT-5.5 (medium)");
+}

@@ -28,7 +28,8 @@ pub fn family(label: &str, stem: &str) -> [ModelRow; 3] {
         let family = Family {
             model_family_label: label.into(),
             entries: vec![entry],
-            is_default_model_in_family: effort == "Medium",
+            // As in half of the real families, so the lowest effort comes first and nothing says where to start.
+            is_default_model_in_family: false,
         };
         ModelRow {
             model_family_metadata: Some(family),
@@ -41,11 +42,13 @@ pub fn usual() -> Vec<ModelRow> {
     let with = |uid, label, info: ModelInfo| ModelRow { model_info: Some(info), ..row(uid, label) };
     let others = [
         with("kimi-k2", "Kimi K2", ModelInfo { max_tokens: 20_000, max_output_tokens: 4_000, ..Default::default() }),
-        with("wide", "Wide", ModelInfo { max_tokens: 100_000_000, ..Default::default() }),
+        with("wide", "Wide", ModelInfo { max_tokens: 100_000_000, max_output_tokens: 384_000, ..Default::default() }),
         with("adaptive", "Adaptive", ModelInfo { is_model_router: true, ..Default::default() }),
     ];
-    [family("Claude Opus 5", "claude-opus-5"), family("GPT-5.5", "gpt-5-5"), family("Gemini 3", "gemini-3"), others]
-        .concat()
+    let compactor = with("compactor", "Compactor", ModelInfo { display_option: 7, ..Default::default() });
+    let families =
+        [family("Claude Opus 5", "claude-opus-5"), family("GPT-5.5", "gpt-5-5"), family("Gemini 3", "gemini-3")];
+    families.into_iter().flatten().chain(others).chain([compactor]).collect()
 }
 
 /// As many rows as a paid account gets.

@@ -60,6 +60,8 @@ fn disabled_internal_and_paired_rows_are_left_out() {
         ModelRow { disabled: true, disabled_reason: Some(reason), ..row("x", "Grok 9") },
         display(4),
         display(6),
+        display(7),
+        display(9),
         display(8),
         row("fusion-a-sidekick-b", "F"),
     ];
@@ -175,4 +177,65 @@ fn prices_are_scaled_and_end_at_the_sidekick() {
         ("Cached input", 1.0, "", 1),
     ];
     assert_eq!(prices(&priced(row("a", "A"), &dimensions)), Some(Prices { input: 3.0, cached: 3.0, output: 15.0 }));
+}
+
+#[test]
+fn every_kind_of_fast_lane_is_a_model_of_its_own() {
+    let rows = [
+        member("sol-low", "GPT-6 Sol", &[("Effort", 0, "Low"), ("Speed", 0, "Standard")]),
+        member("sol-low-priority", "GPT-6 Sol", &[("Effort", 0, "Low")]),
+        member("a", "GPT-6 Sol", &[("Effort", 0, "Low"), ("Speed", 2, "Ultrafast")]),
+        member("sol-high-ultrafast", "GPT-6 Sol", &[("Effort", 0, "High"), ("Fast Mode", 1, "")]),
+        member("swe-2-lightning", "SWE-2 Lightning", &[]),
+        row("b", "GPT-5.4 High Fast"),
+        row("gpt-5-4-low-priority", "GPT-5.4 Low"),
+        row("c", "SWE-1.7 Lightning Max"),
+        row("d", "Opus 4 Low 1M"),
+    ];
+    let expected = [
+        "gpt-6-sol:low",
+        "gpt-6-sol-fast:low",
+        "gpt-6-sol-ultrafast:low",
+        "gpt-6-sol-ultrafast:high",
+        "swe-2-lightning:-",
+        "gpt-5-4-fast:high",
+        "gpt-5-4-fast:low",
+        "swe-1-7-fast:max",
+        "opus-4-1m:low",
+    ];
+    assert_eq!(places(rows), expected);
+}
+
+#[test]
+fn a_lane_starts_as_its_plain_family_and_the_rest_near_medium() {
+    let labels = [
+        "A None",
+        "A Low",
+        "A Medium",
+        "A High",
+        "B Low",
+        "B High",
+        "C Low Fast",
+        "C Medium Fast",
+        "C Max Fast",
+        "C Medium",
+        "C Max",
+        "D Minimal 1M",
+        "D Medium 1M",
+    ];
+    let roster =
+        roster(labels.map(|label| ModelRow { is_default_model_in_family: label == "C Max", ..row(label, label) }));
+    let start = |roster: &Roster, id| roster.find(id).unwrap().variant.uid.clone();
+    assert_eq!(
+        ["a", "b", "c", "c-fast", "d-1m"].map(|id| start(&roster, id)),
+        ["A Medium", "B High", "C Max", "C Max Fast", "D Medium 1M"]
+    );
+    let team = Team { models: vec!["A None".into(), "A High".into()], ..Team::default() };
+    assert_eq!(start(&roster.for_team(&team), "a"), "A High");
+}
+
+#[test]
+fn codex_means_the_newest_gpt_where_no_family_has_that_name() {
+    let roster = roster([row("a", "GPT-5.5"), row("b", "GPT-6 Sol")]);
+    assert_eq!(roster.find("codex").unwrap().model.id, "gpt-6-sol");
 }
