@@ -17,8 +17,6 @@ const MAX_RETRIES: usize = 4;
 const MAX_WAIT: Duration = Duration::from_secs(125);
 const MAX_WAITS: usize = 3;
 const PLAN_TIMEOUT: Duration = Duration::from_secs(5);
-/// With this much history, or half the window, a vague refusal is taken for an overflow.
-const LARGE_HISTORY_TOKENS: u64 = (512 << 10) / 4;
 
 /// What has been tried for one round.
 struct Tries {
@@ -114,7 +112,8 @@ impl Agent<'_> {
         let addition = match error.fault {
             Fault::Invalid { vague: true } => {
                 let window = self.target().await.map_or(u64::MAX, |target| target.variant.window);
-                if self.journal.read(|transcript| transcript.tokens) > LARGE_HISTORY_TOKENS.min(window / 2) {
+                // A compaction loses detail, so it is tried only where an overflow is likely.
+                if self.journal.read(|transcript| transcript.tokens) > window / 2 {
                     error.fault = Fault::Overflow;
                 }
                 Vec::new()

@@ -2,6 +2,7 @@
 
 use uuid::Uuid;
 
+use super::roster::Vendor;
 use super::wire::{self, ChatMessage};
 use crate::picture::Picture;
 use crate::transcript::{Item, Step};
@@ -20,6 +21,7 @@ pub struct Reader {
     pub conversation: Uuid,
     pub model: String,
     pub uid: String,
+    pub vendor: Vendor,
     pub signatures: bool,
     /// How many of the oldest images are left out.
     pub images_left_out: usize,
@@ -89,7 +91,12 @@ impl Reader {
             tool_calls: tool_calls.collect(),
             ..Default::default()
         };
-        if !own || (!self.signatures && answer.seal.is_signed()) {
+        let drops_signature = !self.signatures && answer.seal.is_signed();
+        // SWE stops thinking unless its earlier thinking comes back in this field, and takes it unsigned.
+        if own && drops_signature && self.vendor == Vendor::Cognition {
+            return ChatMessage { prompt: text.to_owned(), thinking: answer.thinking.clone(), ..message };
+        }
+        if !own || drops_signature {
             let thinking = answer.thinking.trim();
             let prompt = if thinking.is_empty() {
                 text.to_owned()

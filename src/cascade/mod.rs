@@ -9,6 +9,7 @@ mod placing;
 mod plan;
 mod request;
 mod roster;
+mod schema;
 mod team;
 
 #[allow(clippy::all, reason = "generated")]

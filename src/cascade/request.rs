@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::messages::{self, Reader};
 use super::roster::{Roster, Selected, Variant, Vendor};
-use super::{Assignment, Client, Pass, family, gemini, wire};
+use super::{Assignment, Client, Pass, family, gemini, schema, wire};
 use crate::connect::Deflated;
 use crate::transcript::{Audience, Item, Prefix, Transcript};
 use crate::{disk, text};
@@ -17,8 +17,8 @@ const DEFAULT_PLANNER: i32 = 1;
 const TRAJECTORY_TYPE: i32 = 4;
 const STEP_TYPE: i32 = 14;
 const EPHEMERAL: wire::CacheMark = wire::CacheMark { r#type: 1 };
-/// Leaves room for text under the server's 32 MiB.
-const MAX_IMAGE_BYTES: usize = 20 << 20;
+/// In base64, which compresses to three quarters. That leaves room for text under the 10 MiB that a gateway may allow.
+const MAX_IMAGE_BYTES: usize = 11 << 20;
 const MAX_IMAGES: usize = 80;
 /// More than this is compressed off the runtime's thread.
 const MAX_INLINE: usize = 64 << 10;
@@ -70,9 +70,20 @@ pub enum Signing {
     Without,
 }
 
+/// What the rounds of one prompt share.
+#[derive(Clone, Copy)]
+struct ExecutionId(Uuid);
+
+impl Default for ExecutionId {
+    fn default() -> Self {
+        Self(Uuid::new_v4())
+    }
+}
+
 /// The part of a conversation's requests that is already compressed.
 #[derive(Default)]
 pub struct Encoder {
+    execution: ExecutionId,
     made_for: Option<(Uuid, Reader)>,
     deflated: Deflated,
     hash: Sha256,
@@ -102,6 +113,11 @@ impl Sealed<'_> {
 }
 
 impl Encoder {
+    /// The requests from here on belong to a new prompt.
+    pub fn start_prompt(&mut self) {
+        self.execution = ExecutionId::default();
+    }
+
     pub fn request<'a>(
         &'a mut self,
         conversation: Uuid,
@@ -115,13 +131,14 @@ impl Encoder {
             conversation,
             model: target.id.clone(),
             uid: target.variant.uid.clone(),
+            vendor: target.vendor,
             signatures: signing == Signing::AsRecorded && !transcript.unsigned.contains(&target.id),
             images_left_out,
         };
         let made_for = Some((transcript.edition, reader.clone()));
         if self.made_for != made_for {
             let fresh = head(&transcript.prefix.clone().unwrap_or_default(), target.vendor).encode_to_vec();
-            *self = Self { made_for, fresh, ..Self::default() };
+            *self = Self { execution: self.execution, made_for, fresh, ..Self::default() };
         }
         let mut images = items[..self.next_item].iter().flat_map(Item::images).count();
         let mut newest = None;
@@ -141,6 +158,7 @@ impl Encoder {
         let newest = newest.map(|message| wire::ChatMessage { prompt_cache_options: Some(EPHEMERAL), ..message });
         let tail = wire::ChatRequest {
             messages: newest.into_iter().collect(),
+            execution_id: self.execution.0.to_string(),
             ..settings(conversation, transcript.steps, &target.variant)
         };
         Request { encoder: self, tail, assignment: target.assignment.as_ref() }
@@ -202,14 +220,16 @@ fn surplus_images(items: &[Item]) -> usize {
 
 fn head(prefix: &Prefix, vendor: Vendor) -> wire::ChatRequest {
     let offered = prefix.tools.iter().filter(|tool| tool.audience == Audience::Every || vendor == Vendor::OpenAI);
-    let tools = offered.map(|tool| wire::ToolDefinition {
-        name: tool.name.clone(),
-        description: tool.description.clone(),
-        json_schema_string: if vendor == Vendor::Google {
-            gemini::schema(&tool.schema).to_string()
-        } else {
-            tool.schema.to_string()
-        },
+    let tools = offered.map(|tool| {
+        let mut schema = schema::portable(&tool.schema);
+        if vendor == Vendor::Google {
+            schema = gemini::schema(&schema);
+        }
+        wire::ToolDefinition {
+            name: tool.name.clone(),
+            description: tool.description.clone(),
+            json_schema_string: schema.to_string(),
+        }
     });
     wire::ChatRequest {
         system_prompt: prefix.system.clone(),
@@ -242,7 +262,6 @@ fn settings(conversation: Uuid, step: usize, variant: &Variant) -> wire::ChatReq
         }),
         cascade_id: cascade_id(conversation),
         chat_model_uid: variant.uid.clone(),
-        execution_id: Uuid::new_v4().to_string(),
         ..Default::default()
     }
 }

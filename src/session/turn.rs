@@ -107,6 +107,7 @@ impl Session {
         surveyed: &mut Surveyed,
         cancel: &'a CancellationToken,
     ) -> Result<(Agent<'a>, Vec<String>), Error> {
+        encoder.start_prompt();
         let standing = self.account.standing();
         let mut problems = standing.problems;
         if standing.link.is_err() {

@@ -6,6 +6,11 @@ fn filler(tag: &str, bytes: usize) -> String {
     format!("{tag} {}", "lorem ipsum ".repeat(bytes / 12))
 }
 
+/// In bytes, of the requests after the first `skipped`. There must be one.
+fn largest_request(world: &World, skipped: usize) -> usize {
+    world.mock.state().requests.iter().skip(skipped).map(prost::Message::encoded_len).max().unwrap()
+}
+
 fn summarising(world: &World) {
     world.mock.state().otherwise =
         Box::new(|request| Reply::saying(if request.tools.is_empty() { "SUMMARY" } else { "Done." }));
@@ -35,7 +40,7 @@ fn a_long_turn_is_compacted_midway_and_keeps_what_matters() {
         "NESTED-RULE"
     );
     assert!(last.messages.last().unwrap().prompt.contains("BULK"));
-    assert!(world.mock.state().requests.iter().all(|request| prost::Message::encoded_len(request) < 80_000));
+    assert!(largest_request(&world, 0) < 80_000);
     holds!(json!(session.calls()), "Compact the conversation");
     assert_eq!(world.load(&session.id).unwrap().calls().len(), session.calls().len());
 }
@@ -59,12 +64,22 @@ fn an_overflow_named_or_vague_is_compacted_and_sent_again() {
 }
 
 #[test]
+fn a_vague_refusal_early_in_a_wide_window_compacts_nothing() {
+    let world = world();
+    let mut session = world.session();
+    session.set("model", "wide").say(filler("FIRST", 700_000));
+    world.mock.script([Reply::failing("invalid_argument", "an internal error occurred")]);
+    holds!(session.fail("Second"), "internal error");
+    assert_eq!(world.mock.count("GetChatMessage"), 2);
+}
+
+#[test]
 fn a_smaller_model_gets_a_history_that_fits() {
     let world = world();
     let mut session = world.session();
     session.say(filler("FIRST", 300_000));
     session.set("model", "kimi").say("Second");
-    assert!(world.mock.state().requests.iter().skip(1).all(|request| prost::Message::encoded_len(request) < 80_000));
+    assert!(largest_request(&world, 1) < 80_000);
     holds!(session.say("/context"), "of 20K", "Summary of earlier turns");
 }
 
@@ -93,7 +108,8 @@ fn a_failed_or_cancelled_compaction_loses_nothing() {
     summarising(&world);
     session.say("Two");
     holds!(text_of(&world.mock.last_round()), "\nOne\nDone.\nTwo");
-    assert!(session.calls().iter().all(|call| call["status"] == "failed"));
+    let statuses: Vec<_> = session.calls().iter().map(|call| call["status"].clone()).collect();
+    assert_eq!(statuses, ["failed", "failed"]);
 }
 
 #[test]

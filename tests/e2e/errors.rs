@@ -111,6 +111,43 @@ fn refused_signatures_are_left_out_from_then_on() {
 }
 
 #[test]
+fn a_refused_signature_costs_no_other_model_its_own_and_swe_keeps_its_thinking() {
+    let world = world();
+    world.mock.state().roster.push(support::roster::row("swe-2", "SWE-2"));
+    let mut session = world.session();
+    let signed = |signature| Reply::new().thinking("Notes").text("A").signed(signature);
+    world.mock.script([signed("of-swe"), Reply::failing("invalid_argument", "bad signature")]);
+    session.set("model", "swe").say("One");
+    session.say("Two");
+    let unsigned = world.mock.last_round().messages.remove(1);
+    assert_eq!([unsigned.thinking, unsigned.signature], ["Notes", ""]);
+
+    world.mock.script([signed("of-gemini")]);
+    session.set("model", "gemini").say("Three");
+    session.editor.quit();
+    // As older versions wrote it, with no model.
+    let path = world.transcript(&session.id);
+    std::fs::write(&path, std::fs::read_to_string(&path).unwrap() + "{\"unsigned\":{}}\n").unwrap();
+    let mut session = world.load(&session.id).unwrap();
+    for (model, expected) in [("gemini", "of-gemini"), ("swe", "")] {
+        session.set("model", model).say("More");
+        let signatures: String =
+            world.mock.last_round().messages.into_iter().map(|message| message.signature).collect();
+        assert_eq!(signatures, expected);
+    }
+    lacks!(session.text(), "damaged");
+}
+
+#[test]
+fn images_that_do_not_compress_stay_under_a_gateways_limit() {
+    let world = world();
+    let noise = std::iter::repeat_with(|| uuid::Uuid::new_v4().into_bytes()).flatten().take(2_900_000);
+    let picture: Vec<u8> = support::png(2, 2).into_iter().chain(noise).collect();
+    world.session().say(vec![support::image_block(&picture); 4]);
+    assert_eq!(world.mock.last_round().messages[0].images.len(), 2);
+}
+
+#[test]
 fn empty_and_unconfirmed_answers_are_not_passed_off_as_whole() {
     let world = world();
     let mut session = world.session();

@@ -46,15 +46,13 @@ fn a_router_is_asked_once_for_each_prompt_at_the_accounts_own_host() {
     host.state().jwts = world.mock.state().jwts.clone();
     host.script([calling([read(".")]), calling([read(".")])]);
     holds!(session.set("model", "adaptive").say("Hi"), "chose Gemini 3 (high)");
-    assert!(
-        host.rounds()
-            .iter()
-            .all(|round| round.chat_model_uid == "gemini-3-high" && !round.model_assignment_jwt.is_empty())
-    );
-    assert_eq!(
-        [host.count("AssignModel"), host.rounds().len(), world.mock.rounds().len(), host.state().refused.len()],
-        [1, 3, 0, 0]
-    );
+    let assigned = host
+        .rounds()
+        .into_iter()
+        .filter(|round| round.chat_model_uid == "gemini-3-high" && !round.model_assignment_jwt.is_empty())
+        .count();
+    assert_eq!([host.count("AssignModel"), host.rounds().len(), assigned, world.mock.rounds().len()], [1, 3, 3, 0]);
+    assert!(host.state().refused.is_empty());
 }
 
 #[test]
@@ -74,8 +72,8 @@ fn a_change_of_model_makes_the_history_acceptable() {
     session.set("model", "opus").set("thought_level", "high").say("Three");
     let messages = world.mock.last_round().messages;
     assert_eq!(
-        [&*messages[1].thinking, &messages[1].signature, &messages[1].message_id],
-        ["Notes", "sig-end", "bot-own"]
+        [&*messages[1].thinking, &messages[1].signature, &messages[1].message_id, &messages[1].signature_model_uid],
+        ["Notes", "sig-end", "bot-own", "claude-opus-5-medium"]
     );
     assert_eq!((messages[0].images.len(), session.calls().len()), (1, 2));
 }
@@ -179,4 +177,40 @@ fn a_model_starts_near_medium_even_if_an_older_version_cached_another_start() {
     let mut session = world.session();
     assert_eq!(session.option("model")["options"][0]["name"], "Account default");
     holds!(session.say("/model gpt"), "GPT-5.5 (medium)");
+}
+
+#[test]
+fn the_rounds_of_one_prompt_share_an_execution_id() {
+    let world = world();
+    let mut session = world.session();
+    world.use_tools(&mut session, [read(".")]);
+    session.say("Next");
+    let ids: Vec<_> = world.mock.rounds().into_iter().map(|round| round.execution_id).collect();
+    assert!(ids[0] == ids[1] && ids[1] != ids[2], "{ids:?}");
+}
+
+#[test]
+fn an_awkward_mcp_schema_is_made_acceptable_to_each_vendor() {
+    let world = world();
+    let schema = json!({
+        "type": "object",
+        "oneOf": [{ "properties": { "page_id": { "type": "string" } } }, { "properties": { "page_tags": { "type": "array" } } }],
+    });
+    // One result serves as the answer to `initialize` and to `tools/list`.
+    let result = json!({
+        "protocolVersion": "2025-06-18", "capabilities": { "tools": {} }, "serverInfo": { "name": "wiki", "version": "1" },
+        "tools": [{ "name": "open", "inputSchema": schema }],
+    });
+    let script = r#"while read -r line; do
+        id=$(echo "$line" | sed -n 's/.*"id":\([0-9][0-9]*\).*/\1/p')
+        [ -z "$id" ] || printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$0"
+    done"#;
+    let server = json!({ "name": "wiki", "command": "sh", "args": ["-c", script, result.to_string()], "env": [] });
+    let mut session = world.session_with(json!({}), json!({ "mcpServers": [server] }));
+    wait_for("the server", || session.say("/mcp").contains("is running"));
+    for model in ["opus", "gpt", "gemini"] {
+        session.set("model", model).say("Hi");
+        let tool = world.mock.last_round().tools.into_iter().find(|tool| tool.name == "mcp__wiki__open").unwrap();
+        holds!(tool.json_schema_string, "page_id", "page_tags");
+    }
 }

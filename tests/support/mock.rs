@@ -235,11 +235,13 @@ impl State {
         let sent = request.metadata.clone().unwrap_or_default();
         let reply = if sent.api_key != self.key() || !self.jwts.contains(&sent.user_jwt) {
             Reply::failing("unauthenticated", "the user JWT has expired")
-        } else if let Err(why) = refusals::check(&request, &self.roster).and(if plain.len() > 32 << 20 {
-            Err("over 32 MiB".into())
-        } else {
-            Ok(())
-        }) {
+        } else if let Err(why) =
+            refusals::check(&request, &self.roster).and(if plain.len() > 32 << 20 || body.len() > 10 << 20 {
+                Err("over 32 MiB, or over 10 MiB on the wire".into())
+            } else {
+                Ok(())
+            })
+        {
             self.refused.push(why);
             Reply::failing("invalid_argument", "an internal error occurred")
         } else {

@@ -34,12 +34,17 @@ pub fn check(request: &ChatRequest, roster: &[ModelRow]) -> Result<(), String> {
         info.max_output_tokens == 0 || sampling.max_tokens <= info.max_output_tokens as u64,
         "too many output tokens"
     );
+    require!(sampling.max_tokens <= 128_000, "more output tokens than the Devin CLI asks for");
+    require!(request.execution_id.parse::<uuid::Uuid>().is_ok(), "no execution id");
     require!(!request.system_prompt.trim().is_empty(), "no system prompt");
     let mut names = HashSet::new();
     for tool in &request.tools {
         let schema: Value = serde_json::from_str(&tool.json_schema_string).map_err(|error| error.to_string())?;
         require!(is_plain(&tool.name, 64) && names.insert(&tool.name), "the tool name {}", tool.name);
         require!(schema["type"] == "object", "the schema of {}", tool.name);
+        let has_parts = ["oneOf", "anyOf", "allOf"].iter().any(|keyword| schema.get(keyword).is_some());
+        require!(!uid.contains("claude") || !has_parts, "Claude refuses the top of {schema}");
+        require!(!uid.contains("gpt") || !has_bare_array(&schema), "GPT refuses an array with no items in {schema}");
         let too_rich = ["\"type\":[", "\"$ref\"", "\"const\"", "\"oneOf\"", "\"additionalProperties\""];
         require!(
             !uid.contains("gemini") || !too_rich.iter().any(|part| tool.json_schema_string.contains(part)),
@@ -55,6 +60,14 @@ pub fn check(request: &ChatRequest, roster: &[ModelRow]) -> Result<(), String> {
             "an image of another type"
         );
     }
+    for message in &request.messages {
+        let is_signed = !message.signature.is_empty() || !message.gemini_thought_signature.is_empty();
+        let signer = &message.signature_model_uid;
+        require!(
+            !is_signed || family_of(signer, roster) == family_of(uid, roster),
+            "{uid} got a signature of {signer:?}"
+        );
+    }
     if uid.contains("claude") {
         let mut ids = HashSet::new();
         let mut calls = request.messages.iter().flat_map(|message| &message.tool_calls);
@@ -65,6 +78,23 @@ pub fn check(request: &ChatRequest, roster: &[ModelRow]) -> Result<(), String> {
         );
     }
     history(&request.messages)
+}
+
+fn family_of<'a>(uid: &'a str, roster: &'a [ModelRow]) -> &'a str {
+    let family = roster.iter().find(|row| row.model_uid == uid).and_then(|row| row.model_family_metadata.as_ref());
+    family.map_or(uid, |family| &family.model_family_label)
+}
+
+fn has_bare_array(schema: &Value) -> bool {
+    match schema {
+        Value::Object(keywords) => {
+            let types = &schema["type"];
+            let is_array = types == "array" || types.as_array().is_some_and(|names| names.contains(&"array".into()));
+            (is_array && !keywords.contains_key("items")) || keywords.values().any(has_bare_array)
+        }
+        Value::Array(schemas) => schemas.iter().any(has_bare_array),
+        _ => false,
+    }
 }
 
 fn history(messages: &[ChatMessage]) -> Result<(), String> {
