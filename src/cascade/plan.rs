@@ -76,21 +76,37 @@ impl From<wire::StatusReply> for Plan {
                 status.weekly_quota_reset_at_unix,
             ),
         ];
-        let balances = [
-            ("Prompt credits used", status.used_prompt_credits.into(), status.available_prompt_credits.into()),
-            ("Flex credits", status.available_flex_credits.into(), 0.0),
+        let mut balances = Vec::new();
+        // Protobuf leaves out a zero, so on a credit plan no figure means that nothing is left.
+        if status.available_prompt_credits > 0
+            || (info.billing_strategy == CREDIT_BILLING && status.available_prompt_credits == 0)
+        {
+            balances.push(Balance {
+                name: "Prompt credits left",
+                amount: credits(status.available_prompt_credits),
+                limit: None,
+            });
+        }
+        for (name, amount, limit) in [
+            ("Prompt credits used", credits(status.used_prompt_credits), 0.0),
+            ("Flex credits left", credits(status.available_flex_credits), 0.0),
             ("ACUs used", status.acu_consumed, status.acu_limit),
             ("Dollars used", status.dollars_consumed, status.dollars_limit),
             ("Overage balance in dollars", status.overage_balance_micros as f64 / 1e6, 0.0),
-        ];
-        let balances = balances.into_iter().filter(|(_, amount, limit)| *amount != 0.0 || *limit > 0.0);
+        ] {
+            if amount != 0.0 || limit > 0.0 {
+                balances.push(Balance { name, amount, limit: (limit > 0.0).then_some(limit) });
+            }
+        }
         Self {
             user: text::one_line(if user.email.is_empty() { &user.name } else { &user.email }, 200),
             name: text::one_line(&info.plan_name, 200),
             quotas: quotas.into_iter().flatten().collect(),
-            balances: balances
-                .map(|(name, amount, limit)| Balance { name, amount, limit: (limit > 0.0).then_some(limit) })
-                .collect(),
+            balances,
         }
     }
+}
+
+fn credits(hundredths: i32) -> f64 {
+    f64::from(hundredths) / 100.0
 }

@@ -55,7 +55,7 @@ impl Session {
         );
         let costs = [
             (spent.dollars > 0.0, format!("At list prices, an estimated ${:.2}", spent.dollars)),
-            (spent.credits > 0, format!("Credits: {}", spent.credits)),
+            (spent.credits > 0, format!("Credits: {}", spent.credits as f64 / 100.0)),
             (spent.acus > 0.0, format!("ACUs: {:.2}", spent.acus)),
             (spent.quota_basis_points > 0, format!("Quota used: {}%", spent.quota_basis_points as f64 / 100.0)),
             (spent.overage_cents > 0, format!("Overage: ${:.2}", spent.overage_cents as f64 / 100.0)),

@@ -105,7 +105,7 @@ fn usage_is_counted_and_each_warning_comes_once() {
         TokenUsage { input_tokens: 10_000, cache_read_tokens: 80_000, cache_write_tokens: 10_000, output_tokens: 1000 };
     let last = ChatFrame {
         usage: Some(usage),
-        committed_credit_cost: 7,
+        committed_credit_cost: 750,
         committed_overage_cost_cents: 12,
         ..Default::default()
     };
@@ -120,7 +120,7 @@ fn usage_is_counted_and_each_warning_comes_once() {
             "cost": { "amount": 0.165, "currency": "USD" },
         })
     );
-    holds!(session.say("/usage"), "73% left", "hit rate 80%", "Credits: 7", "$0.12");
+    holds!(session.say("/usage"), "73% left", "hit rate 80%", "Credits: 7.5\n", "$0.12");
     for percent in [19, 18, 0, 0] {
         world.mock.state().plan.daily_quota_remaining_percent = percent;
         session.say("/usage");
@@ -213,4 +213,21 @@ fn an_awkward_mcp_schema_is_made_acceptable_to_each_vendor() {
         let tool = world.mock.last_round().tools.into_iter().find(|tool| tool.name == "mcp__wiki__open").unwrap();
         holds!(tool.json_schema_string, "page_id", "page_tags");
     }
+}
+
+#[test]
+fn credits_come_in_hundredths_and_the_available_ones_are_what_is_left() {
+    let world = world();
+    world.mock.state().plan = support::wire::PlanStatus {
+        used_prompt_credits: 12_550,
+        available_prompt_credits: 37_450,
+        available_flex_credits: 1000,
+        ..Default::default()
+    };
+    holds!(
+        world.run(&["usage"], "").stdout,
+        "credits left: 374.5\n",
+        "credits used: 125.5\n",
+        "Flex credits left: 10\n"
+    );
 }
