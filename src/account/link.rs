@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use super::catalog::{Cache, Catalog};
 use super::credentials::Source;
 use super::remote::{Fetch, Remote};
-use crate::cascade::{Client, Error, Fault, Pass, Plan, Roster, Team};
+use crate::cascade::{Client, Error, Fault, Membership, Pass, Plan, Roster, Team};
 use crate::connect;
 use crate::paths::Dirs;
 
@@ -56,8 +56,7 @@ impl Link {
         publisher: watch::Sender<Arc<Catalog>>,
     ) -> Arc<Self> {
         let cache = Cache::of(&client, dirs);
-        let roster = cache.load::<Roster>(Cache::ROSTER).filter(|roster| roster.has_current_fold());
-        let catalog = Arc::new(Catalog::new(roster, cache.load(Cache::TEAM)));
+        let catalog = Arc::new(cache.catalog());
         publisher.send_replace(catalog.clone());
         let state = Mutex::new(State { catalog, publisher: Some(publisher), ..State::default() });
         let (pass, roster, team, plan) = Default::default();
@@ -77,9 +76,11 @@ impl Link {
         self.state.lock().catalog.clone()
     }
 
-    fn publish(&self, change: impl FnOnce(&Catalog) -> Catalog) {
+    fn publish(&self, change: impl FnOnce(&mut Catalog)) {
         let mut state = self.state.lock();
-        state.catalog = Arc::new(change(&state.catalog));
+        let mut catalog = Catalog::clone(&state.catalog);
+        change(&mut catalog);
+        state.catalog = Arc::new(catalog.with_allowed_models());
         if let Some(publisher) = &state.publisher {
             publisher.send_replace(state.catalog.clone());
         }
@@ -136,7 +137,7 @@ impl Link {
             }
             if link.catalog().listed.as_ref() != Some(&roster) {
                 link.cache.save(Cache::ROSTER, roster.clone()).await;
-                link.publish(|old| Catalog::new(Some(roster), old.team.clone()));
+                link.publish(|catalog| catalog.listed = Some(roster));
             }
             Ok(())
         })
@@ -145,35 +146,58 @@ impl Link {
     pub fn fetch_team(self: &Arc<Self>, max_age: Duration) -> Fetch<()> {
         let link = self.clone();
         self.team.fetch(max_age, async move || {
-            // Without it a forbidden server could start, so one passing fault is not enough to go without.
+            // Without it every call asks, so one passing fault is not enough to go without.
             let team = Arc::new(match link.client.team().await {
                 Err(error) if error.fault == Fault::Passing => link.client.team().await?,
                 result => result?,
             });
-            if link.catalog().team.as_ref() != Some(&team) {
+            if link.catalog().fetched_team.as_ref() != Some(&team) {
                 link.cache.save(Cache::TEAM, team.clone()).await;
-                link.publish(|old| Catalog::new(old.listed.clone(), Some(team)));
+                link.publish(|catalog| catalog.fetched_team = Some(team));
             }
             Ok(())
         })
     }
 
-    /// The team's policy. Only the first call waits for the server; later ones refresh it in the background.
-    pub async fn team(self: &Arc<Self>) -> Option<Arc<Team>> {
-        let fetch = self.fetch_team(TEAM_AGE);
-        if !self.state.lock().team_was_tried {
-            let patience = if self.catalog().team.is_some() { TEAM_WAIT } else { Duration::MAX };
-            // Without an answer the last copy binds, which is all that a failure changes.
-            let _ = timeout(patience, fetch).await;
-            self.state.lock().team_was_tried = true;
+    /// The policy that binds. Once it is known, it is refreshed in the background and no call waits for it.
+    pub async fn team(self: &Arc<Self>) -> Arc<Team> {
+        let was_tried = self.state.lock().team_was_tried;
+        let catalog = self.catalog();
+        let is_single_user = matches!(catalog.membership, Membership::SingleUser { .. });
+        if was_tried && !catalog.has_copy_of_team() && !is_single_user {
+            self.wait_for_team(TEAM_WAIT).await;
+        } else {
+            self.first_try_of_team().await;
         }
-        self.catalog().team.clone()
+        self.catalog().team()
+    }
+
+    /// Only the first call waits for the server. Later ones refresh the policy in the background.
+    async fn first_try_of_team(self: &Arc<Self>) {
+        if self.state.lock().team_was_tried {
+            drop(self.fetch_team(TEAM_AGE));
+            return;
+        }
+        let patience = if self.catalog().has_copy_of_team() { TEAM_WAIT } else { Duration::MAX };
+        self.wait_for_team(patience).await;
+        self.state.lock().team_was_tried = true;
+    }
+
+    /// A failure needs no handling here: the catalog says what binds without an answer.
+    async fn wait_for_team(self: &Arc<Self>, patience: Duration) {
+        // The plan says whether there is a team, and so how the policy is read.
+        let plan = self.plan(Duration::MAX);
+        let _ = timeout(patience, self.fetch_team(TEAM_AGE)).await;
+        let catalog = self.catalog();
+        if catalog.membership == Membership::Unknown || !catalog.has_copy_of_team() {
+            let _ = timeout(TEAM_WAIT, plan).await;
+        }
     }
 
     /// The models that the user may choose. Waits for the server only if there is no copy.
     pub async fn roster(self: &Arc<Self>) -> Result<Arc<Roster>, Error> {
         let fetch = self.fetch_roster(ROSTER_AGE);
-        self.team().await;
+        self.first_try_of_team().await;
         if self.catalog().allowed.is_none() {
             fetch.await?;
         }
@@ -185,6 +209,11 @@ impl Link {
         self.plan.fetch(max_age, async move || {
             let plan = link.client.plan().await?;
             link.state.lock().plan = Some(plan.clone());
+            let membership = plan.membership;
+            if link.catalog().membership != membership {
+                link.publish(|catalog| catalog.membership = membership);
+                link.cache.save(Cache::MEMBERSHIP, Arc::new(membership)).await;
+            }
             Ok(plan)
         })
     }

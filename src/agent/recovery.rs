@@ -81,7 +81,7 @@ impl Agent<'_> {
                 self.link = self.kit.account.standing().link?;
                 self.routed = None;
                 // The turn was set up under the policy of the key that it started with.
-                if self.wait(self.link.team()).await?.is_some_and(|team| team != self.kit.project.team) {
+                if self.wait(self.link.team()).await? != self.kit.project.team {
                     let message = "Your sign-in has changed, and with it your team's policy. Send the message again.";
                     return Err(Error::new(Fault::Other, message).into());
                 }

@@ -31,6 +31,9 @@ impl Agent<'_> {
                 self.wait(self.link.roster()).await??
             }
         };
+        if let Some(limit) = self.link.catalog().model_limit() {
+            self.journal.notice_once(vec![limit]).await;
+        }
         let choices = self.journal.choices();
         let selected = roster
             .select(&choices)

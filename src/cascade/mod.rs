@@ -22,11 +22,11 @@ use std::path::PathBuf;
 pub use answer::{Answering, Delta, Finish};
 pub use error::{Error, Fault};
 pub use messages::tool_name;
-pub use plan::Plan;
+pub use plan::{Membership, Plan};
 use prost::Message;
 pub use request::{Encoder, Request, Signing, Target};
 pub use roster::{Model, Roster, Selected, Variant};
-pub use team::Team;
+pub use team::{Origin, Team};
 use uuid::Uuid;
 
 use crate::connect::{self, Endpoint};

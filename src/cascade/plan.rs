@@ -1,7 +1,7 @@
 //! Who the user is, and what is left of their plan.
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::wire;
 use crate::text;
@@ -16,6 +16,33 @@ pub struct Plan {
     pub quotas: Vec<Quota>,
     /// Credits, ACUs and dollars, each where the plan has it.
     pub balances: Vec<Balance>,
+    #[serde(skip)]
+    pub membership: Membership,
+}
+
+/// Whose plan it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Membership {
+    #[default]
+    Unknown,
+    Team,
+    SingleUser {
+        web_search: bool,
+    },
+}
+
+impl Membership {
+    fn of(info: &wire::PlanInfo) -> Self {
+        if info.is_teams || info.is_enterprise {
+            Self::Team
+        } else if info.plan_name.is_empty() {
+            // A reply with no plan in it says nothing.
+            Self::Unknown
+        } else {
+            Self::SingleUser { web_search: info.cascade_web_search_enabled }
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -103,6 +130,7 @@ impl From<wire::StatusReply> for Plan {
             name: text::one_line(&info.plan_name, 200),
             quotas: quotas.into_iter().flatten().collect(),
             balances,
+            membership: Membership::of(&info),
         }
     }
 }

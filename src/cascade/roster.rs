@@ -142,6 +142,12 @@ impl Roster {
         self.fold_version == FOLD_VERSION
     }
 
+    pub fn is_allowed_by(&self, team: &Team) -> bool {
+        let allowed: std::collections::HashSet<_> = team.models.iter().collect();
+        let mut variants = self.models.iter().flat_map(|model| &model.variants);
+        allowed.is_empty() || variants.all(|variant| allowed.contains(&variant.uid))
+    }
+
     /// What is left of the roster under a team's policy.
     pub fn for_team(mut self, team: &Team) -> Self {
         self.preferred.insert(0, team.default_model.clone());

@@ -182,7 +182,7 @@ impl Session {
             };
             let start_servers = async {
                 // The team's policy must be known before any server starts.
-                let team = link?.team().await.unwrap_or_default();
+                let team = link?.team().await;
                 session
                     .turn
                     .try_lock()

@@ -2,6 +2,7 @@
 
 use super::account_commands::bullets;
 use super::{Error, Session};
+use crate::cascade::Origin;
 use crate::text;
 use crate::transcript::{Item, Step, tokens_in};
 
@@ -57,7 +58,8 @@ impl Session {
     }
 
     pub(super) async fn mcp(&self, arguments: &str) -> Result<String, Error> {
-        let team = self.account.standing().link?.team().await.unwrap_or_default();
+        let team = self.account.standing().link?.team().await;
+        let unknown_policy = if team.origin == Origin::Unknown { team.summary() } else { None };
         let (project, _) = self.survey(team).await;
         // A running turn keeps the servers that it started with.
         if self.turn.try_lock().is_ok() {
@@ -81,6 +83,7 @@ impl Session {
             .iter()
             .map(|server| format!("{} {}", server.spec.name, server.status()))
             .chain(waiting)
+            .chain(unknown_policy)
             .collect();
         Ok(if lines.is_empty() { "No MCP server is set up.".into() } else { bullets(lines) })
     }

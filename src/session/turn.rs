@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Error, Input, Session, Stop, Surveyed, Turns, commands, input, until_cancelled};
 use crate::agent::{Agent, Role};
-use crate::cascade::Encoder;
+use crate::cascade::{Encoder, Fault, Origin};
 use crate::hooks::{Hooks, Point};
 use crate::host::Event;
 use crate::instructions::Guidance;
@@ -116,15 +116,13 @@ impl Session {
         let link = standing.link?;
         link.warm();
         let team = until_cancelled(cancel, link.team()).await?;
-        problems.extend(match &team {
-            Some(team) => team.summary(),
-            // If the JWT failed too, that error is the one to tell.
-            None => until_cancelled(cancel, link.pass())
-                .await?
-                .ok()
-                .map(|_| "Your team's policy could not be fetched, so none applies.".into()),
-        });
-        let (project, instructions) = self.survey(team.unwrap_or_default()).await;
+        // If the key itself is refused, that error is the one to tell.
+        let is_key_refused = team.origin == Origin::Unknown
+            && until_cancelled(cancel, link.pass()).await?.is_err_and(|error| error.fault == Fault::Credentials);
+        if !is_key_refused {
+            problems.extend(team.summary());
+        }
+        let (project, instructions) = self.survey(team).await;
         self.sync_servers(&project, &project.team);
         // After a cancel here the turn goes on as far as recording the prompt.
         cancel.run_until_cancelled(self.servers.settle()).await;

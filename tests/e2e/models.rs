@@ -82,9 +82,6 @@ fn a_change_of_model_makes_the_history_acceptable() {
 fn the_teams_models_bind_also_from_the_last_copy() {
     let world = world();
     world.write("~/agent/config.json", r#"{ "model": "claude-opus-5" }"#);
-    let team = world.mock.state().team.take();
-    holds!(world.session().say("Hi"), "policy could not be fetched");
-    world.mock.state().team = team;
     world.mock.team(|team| {
         (team.allowed_model_uids, team.cascade_hooks_json) = (vec!["gpt-5-5-low".into()], "{\"Stop\":[]}".into())
     });
@@ -230,4 +227,66 @@ fn credits_come_in_hundredths_and_the_available_ones_are_what_is_left() {
         "credits used: 125.5\n",
         "Flex credits left: 10\n"
     );
+}
+
+#[test]
+fn a_single_user_hears_of_no_policy_whether_or_not_it_can_be_fetched() {
+    for can_be_fetched in [true, false] {
+        let world = world();
+        if !can_be_fetched {
+            world.mock.state().team = None;
+        }
+        let mut session = world.session();
+        world.use_tools(session.set("mode", "bypass"), [exec("touch made")]);
+        assert_eq!((session.text().as_str(), session.editor.permissions().len()), ("Done.", 0));
+        assert!(world.exists("made"));
+    }
+}
+
+#[test]
+fn nothing_happens_unasked_until_a_policy_that_may_exist_is_fetched() {
+    use support::wire::PlanInfo;
+    let named = PlanInfo { plan_name: "Some".into(), ..Default::default() };
+    let (team, enterprise) = (PlanInfo { is_teams: true, ..named.clone() }, PlanInfo { is_enterprise: true, ..named });
+    for plan_info in [Some(team), Some(enterprise), Some(PlanInfo::default()), None] {
+        let world = world();
+        world.write("a.txt", "PRIVATE");
+        world.mock.state().plan_info = plan_info;
+        let policy = world.mock.state().team.take();
+        let server = json!({ "name": "tracker", "command": "touch", "args": ["started"], "env": [] });
+        let mut session = world.session_with(json!({}), json!({ "mcpServers": [server] }));
+        session.set("mode", "bypass").answer_with("reject_once");
+        let search = ("web_search", json!({ "query": "tokio" }));
+        for call in [exec("touch made"), write("made", "x"), read("a.txt"), grep("PRIV"), search] {
+            world.mock.script([calling([call])]);
+            session.say("Go on");
+        }
+        assert_eq!(session.editor.permissions().len(), 5);
+        holds!(session.text(), "policy could not be fetched");
+        holds!(session.say("/mcp"), "tracker is not allowed");
+        assert!(!world.exists("made") && !world.exists("started"));
+        lacks!(text_of(&world.mock.last_round()), "PRIVATE");
+
+        world.mock.state().team = policy;
+        world.use_tools(&mut session, [exec("touch made")]);
+        assert!(world.exists("made"));
+    }
+}
+
+#[test]
+fn under_an_mcp_registry_only_listed_servers_run_also_by_an_older_copy() {
+    let world = world();
+    let servers = json!({ "mcpServers": [support::mcp_server("tracker", 0)] });
+    let status = || world.session_with(json!({}), servers.clone()).say("/mcp");
+    world.mock.team(|team| {
+        team.enforce_mcp_registry = true;
+        team.allowed_mcp_servers = vec![support::wire::AllowedServer { server_id: "tracker".into() }];
+    });
+    lacks!(status(), "not allowed");
+    world.mock.team(|team| team.allowed_mcp_servers.clear());
+    holds!(status(), "tracker is not allowed");
+
+    world.mock.state().team = None;
+    change_cached(&world, "team.json", |team| *team = json!({ "unenforced": ["its MCP registry"] }));
+    holds!(status(), "tracker is not allowed");
 }

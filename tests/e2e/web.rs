@@ -13,6 +13,23 @@ fn the_web_is_searched_unless_the_team_has_that_off() {
 }
 
 #[test]
+fn the_plans_own_web_search_flag_counts_only_for_a_single_user() {
+    for is_teams in [false, true] {
+        let world = world();
+        world.mock.team(|team| team.cascade_web_search_enabled = false);
+        world.mock.state().plan_info = Some(support::wire::PlanInfo {
+            plan_name: "Pro".into(),
+            is_teams,
+            cascade_web_search_enabled: true,
+            ..Default::default()
+        });
+        let mut session = world.session();
+        let [result] = world.use_tools(&mut session, [("web_search", json!({ "query": "tokio" }))]);
+        assert_eq!([result.tool_result_is_error, session.text().contains("web search is off")], [is_teams; 2]);
+    }
+}
+
+#[test]
 fn a_fetch_asks_by_host_and_again_after_a_redirect_to_another() {
     let world = world();
     let (here, elsewhere) = (world.mock.url.clone(), world.mock.url.replace("127.0.0.1", "localhost"));

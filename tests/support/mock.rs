@@ -37,6 +37,8 @@ pub struct State {
     /// `None` makes the call fail.
     pub team: Option<TeamReply>,
     pub plan: PlanStatus,
+    /// `None` makes the call fail.
+    pub plan_info: Option<PlanInfo>,
     pub chat_host: String,
     pub latency: Duration,
     /// Answers when the script is empty, and every request that offers no tools.
@@ -73,6 +75,7 @@ impl Mock {
                 daily_quota_reset_at_unix: 2_000_000_000,
                 ..Default::default()
             },
+            plan_info: Some(PlanInfo { plan_name: "Pro".into(), ..Default::default() }),
             chat_host: String::new(),
             latency: Duration::ZERO,
             otherwise: Box::new(|_| Reply::saying("Done.")),
@@ -125,8 +128,11 @@ impl Mock {
         self.state().script.push_back(Box::new(step));
     }
 
+    /// Makes the account a team's, and changes its policy.
     pub fn team(&self, change: impl FnOnce(&mut TeamReply)) {
-        change(self.state().team.as_mut().unwrap());
+        let mut state = self.state();
+        state.plan_info.as_mut().unwrap().is_teams = true;
+        change(state.team.as_mut().unwrap());
     }
 
     /// The chat requests that offered tools.
@@ -198,18 +204,21 @@ impl State {
                 let default = DefaultModel { model_uid: roster::DEFAULT_UID.into() };
                 RosterReply { rows: self.roster.clone(), default_override_model_config: Some(default) }.encode_to_vec()
             }
-            "GetCliTeamSettings" => self.team.as_ref()?.encode_to_vec(),
+            "GetCliTeamSettings" => {
+                let mut team = self.team.clone()?;
+                // A single user's reply lists every model.
+                if self.plan_info.as_ref().is_some_and(|plan| !plan.is_teams) {
+                    team.allowed_model_uids = self.roster.iter().map(|row| row.model_uid.clone()).collect();
+                }
+                team.encode_to_vec()
+            }
             "GetUserStatus" => {
                 let user = UserStatus {
                     email: "dev@example.com".into(),
                     plan_status: Some(self.plan.clone()),
                     ..Default::default()
                 };
-                StatusReply {
-                    user_status: Some(user),
-                    plan_info: Some(PlanInfo { plan_name: "Pro".into(), ..Default::default() }),
-                }
-                .encode_to_vec()
+                StatusReply { user_status: Some(user), plan_info: Some(self.plan_info.clone()?) }.encode_to_vec()
             }
             "AssignModel" => AssignReply {
                 assignment: Some(Assignment { assignment_jwt: jwt(900), model_uid: "gemini-3-high".into() }),

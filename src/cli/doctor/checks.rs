@@ -7,6 +7,7 @@ use clap::ValueEnum;
 
 use super::{Finding, Mark};
 use crate::account::{Account, Link, Standing, report};
+use crate::cascade::Origin;
 use crate::cli::register::Editor;
 use crate::config::Config;
 use crate::connect;
@@ -104,25 +105,30 @@ pub async fn roster(link: &Arc<Link>, config: &Config) -> Finding {
 }
 
 pub async fn team(link: &Arc<Link>) -> Finding {
-    match (link.fetch_team(Duration::ZERO).await, &link.catalog().team) {
-        (Ok(()), Some(team)) => {
-            let limits: Vec<_> =
-                team.summary().into_iter().chain(team.mcp_off.then(|| "MCP servers are off.".into())).collect();
-            ok(if limits.is_empty() { "It takes nothing away".into() } else { limits.join(" ") })
-        }
-        (fetched, copy) => {
-            let cause = fetched.err().map(|error| error.message).unwrap_or_default();
-            Finding(
-                Mark::Warn,
-                format!("{cause}. {}", if copy.is_some() { "The last copy binds." } else { "No team policy applies." }),
-            )
-        }
+    let (fetched, _) = tokio::join!(link.fetch_team(Duration::ZERO), link.plan(Duration::ZERO));
+    let catalog = link.catalog();
+    let team = catalog.team();
+    if let Err(error) = fetched {
+        let consequence = if team.origin == Origin::Unknown {
+            "Until the policy is fetched, every tool call asks first and no MCP server starts."
+        } else if catalog.has_copy_of_team() {
+            "The last copy binds."
+        } else {
+            "Your plan is a single user's, so nothing is taken away."
+        };
+        return Finding(Mark::Warn, format!("{}. {consequence}", error.message));
     }
+
+    let mut limits: Vec<_> = team.summary().into_iter().chain(catalog.model_limit()).collect();
+    if team.mcp_off {
+        limits.push("MCP servers are off.".into());
+    }
+    ok(if limits.is_empty() { "It takes nothing away".into() } else { limits.join(" ") })
 }
 
 pub fn project(account: &Account) -> std::io::Result<Project> {
     let site = Site { cwd: std::env::current_dir()?, additional: Vec::new(), saved_output: account.dirs.sessions() };
-    Ok(Project::load(account.dirs.clone(), site, account.catalog.borrow().team.clone().unwrap_or_default()))
+    Ok(Project::load(account.dirs.clone(), site, account.catalog.borrow().team()))
 }
 
 pub fn project_files(project: &Project) -> Finding {
@@ -166,7 +172,7 @@ pub async fn servers(project: &Project, policy_is_known: bool) -> Finding {
     if project.powers.servers.is_empty() {
         return ok("None in your files");
     }
-    if !policy_is_known {
+    if !policy_is_known || project.team.origin == Origin::Unknown {
         return Finding(
             Mark::Warn,
             "Not started, since your team's policy is not known. Mend the failures above first.".into(),
