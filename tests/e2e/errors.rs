@@ -168,6 +168,8 @@ fn the_oldest_images_go_before_a_request_is_too_large() {
 #[test]
 fn a_key_goes_only_over_https_or_to_this_machine() {
     let mut world = world();
+    // Should the guard break, the requests still stay on this machine.
+    world.env.push(("ALL_PROXY", world.mock.url.clone()));
     world.mock.state().chat_host = "http://chat.invalid".into();
     holds!(world.session().fail("Hi"), "chat host", "https");
     world.env.push(("CASCADE_ACP_BASE_URL", "http://base.invalid".into()));

@@ -150,6 +150,8 @@ fn settings_are_checked_and_a_broken_file_is_left_alone() {
     assert_eq!(world.read("~/agent/config.json"), broken);
     // The broken file may name the host, so the key goes nowhere.
     world.unset("CASCADE_ACP_BASE_URL");
+    // Should that guard break, the request still stays on this machine.
+    world.env.push(("ALL_PROXY", world.mock.url.clone()));
     holds!(world.session().fail("Hi"), "line 3");
 }
 
@@ -164,6 +166,9 @@ fn change_cached(world: &World, name: &str, change: impl FnOnce(&mut Value)) {
 #[test]
 fn a_model_starts_near_medium_even_if_an_older_version_cached_another_start() {
     let world = world();
+    let mut compactor = support::roster::row("compactor", "Compactor");
+    compactor.model_info.as_mut().unwrap().display_option = 7;
+    world.mock.state().roster.push(compactor);
     lacks!(world.run(&["models"], "").stdout, "compactor");
     change_cached(&world, "roster.json", |roster| {
         roster.as_object_mut().unwrap().remove("fold_version").unwrap();
@@ -193,18 +198,20 @@ fn an_awkward_mcp_schema_is_made_acceptable_to_each_vendor() {
         "type": "object",
         "oneOf": [{ "properties": { "page_id": { "type": "string" } } }, { "properties": { "page_tags": { "type": "array" } } }],
     });
-    // One result serves as the answer to `initialize` and to `tools/list`.
-    let result = json!({
+    let greeting = json!({
         "protocolVersion": "2025-06-18", "capabilities": { "tools": {} }, "serverInfo": { "name": "wiki", "version": "1" },
-        "tools": [{ "name": "open", "inputSchema": schema }],
     });
-    let script = r#"while read -r line; do
-        id=$(echo "$line" | sed -n 's/.*"id":\([0-9][0-9]*\).*/\1/p')
-        [ -z "$id" ] || printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$0"
-    done"#;
-    let server = json!({ "name": "wiki", "command": "sh", "args": ["-c", script, result.to_string()], "env": [] });
+    let tools = json!({ "tools": [{ "name": "open", "inputSchema": schema }] });
+    let script = r#"for result in "$0" "$1"; do
+        id=
+        while [ -z "$id" ] && read -r line; do id=$(echo "$line" | sed -n 's/.*"id":\([0-9][0-9]*\).*/\1/p'); done
+        printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$result"
+    done
+    cat >/dev/null"#;
+    let args = ["-c", script, &greeting.to_string(), &tools.to_string()];
+    let server = json!({ "name": "wiki", "command": "sh", "args": args, "env": [] });
     let mut session = world.session_with(json!({}), json!({ "mcpServers": [server] }));
-    wait_for("the server", || session.say("/mcp").contains("is running"));
+    wait_for("the server", || !session.say("/mcp").contains("starting"));
     for model in ["opus", "gpt", "gemini"] {
         session.set("model", model).say("Hi");
         let tool = world.mock.last_round().tools.into_iter().find(|tool| tool.name == "mcp__wiki__open").unwrap();

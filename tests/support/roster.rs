@@ -45,10 +45,8 @@ pub fn usual() -> Vec<ModelRow> {
         with("wide", "Wide", ModelInfo { max_tokens: 100_000_000, max_output_tokens: 384_000, ..Default::default() }),
         with("adaptive", "Adaptive", ModelInfo { is_model_router: true, ..Default::default() }),
     ];
-    let compactor = with("compactor", "Compactor", ModelInfo { display_option: 7, ..Default::default() });
-    let families =
-        [family("Claude Opus 5", "claude-opus-5"), family("GPT-5.5", "gpt-5-5"), family("Gemini 3", "gemini-3")];
-    families.into_iter().flatten().chain(others).chain([compactor]).collect()
+    [family("Claude Opus 5", "claude-opus-5"), family("GPT-5.5", "gpt-5-5"), family("Gemini 3", "gemini-3"), others]
+        .concat()
 }
 
 /// As many rows as a paid account gets.
