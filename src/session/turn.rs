@@ -42,6 +42,7 @@ impl Session {
             let unsent = Remark::Notice(format!("The turn ended before this was sent: {}", unread.typed));
             self.journal.record(if is_guarded { Entry::Remark(unsent) } else { Entry::Steer(Arc::new(unread)) }).await;
         }
+        cancel.run_until_cancelled(self.workspace.turn_ends()).await;
         self.journal.host.show(Event::Settled).await;
         result
     }

@@ -96,7 +96,7 @@ impl Session {
         cancel: &CancellationToken,
     ) -> Result<(), NotReverted> {
         let place = project.place(path);
-        let lock = self.workspace.lock(&[&place.real]).await?;
+        let lock = self.workspace.lock(std::slice::from_ref(&place)).await?;
         let mut snapshot = self.workspace.snapshot(&place).await?;
         snapshot.mode = snapshot.mode.or(changes.first().and_then(|change| change.mode));
 

@@ -14,7 +14,7 @@ use crate::policy::{Access, Approval, Effect, Place};
 use crate::text::Digest;
 use crate::transcript::{Kind, Outcome, Seen};
 use crate::workspace::page::{self, Page};
-use crate::workspace::{Error, Snapshot};
+use crate::workspace::{Error, Snapshot, edit};
 
 /// Smaller files are paged in less time than it takes to hand them to another thread.
 const MAX_INLINE: usize = 64 << 10;
@@ -89,7 +89,7 @@ impl Read {
         }
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
         let mut page = self.page(text.as_bytes())?;
-        if is_malformed {
+        if is_malformed || edit::is_iso_2022(text.as_bytes()) {
             page.text = format!("{}\n{NOT_UTF8}", page.text.trim_end_matches('\n'));
         }
 

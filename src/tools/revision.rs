@@ -41,8 +41,10 @@ pub async fn snapshot(cx: &Context<'_>, path: &str, approval: Option<&Approval>)
 /// Keeps every other writer off `paths`, so that a change is worked out from the content that it will replace.
 pub async fn lock(cx: &Context<'_>, paths: impl IntoIterator<Item = &String>) -> Result<Arc<WriteLock>, String> {
     let places: Vec<_> = paths.into_iter().map(|path| cx.place(path)).collect();
-    let real: Vec<_> = places.iter().map(|place| place.real.as_path()).collect();
-    cx.until_cancelled(cx.kit.workspace.lock(&real)).await?.map_err(|error| format!("Cannot change the file: {error}."))
+
+    cx.until_cancelled(cx.kit.workspace.lock(&places))
+        .await?
+        .map_err(|error| format!("Cannot change the file: {error}."))
 }
 
 /// What the model knows of a file as it is now.
@@ -172,7 +174,7 @@ fn numbered(text: &str, first: usize, count: usize) -> String {
 pub fn explain(name: &str, file: &[u8], old: &str, miss: &Miss) -> String {
     match miss {
         Miss::Unchanged => "The old and the new text are the same, so nothing was changed.".into(),
-        Miss::NotText => format!("{name} has bytes that are not text, and this change would lose them. Use a command."),
+        Miss::NotText => format!("{name} is binary, or in an encoding that this change would damage. Use a command."),
         Miss::Ambiguous(lines) => {
             format!("The text occurs more than once in {name}, at lines {lines:?}. Give more of the lines around it.")
         }

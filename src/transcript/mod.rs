@@ -43,6 +43,8 @@ pub struct Transcript {
     /// The highest id that a job has had.
     pub last_job: u32,
     seen: HashMap<PathBuf, Seen>,
+    /// What the newest step read. The model gets that only with the next request.
+    not_yet_seen: Vec<Seen>,
     told: HashMap<String, Digest>,
 }
 
@@ -120,15 +122,22 @@ impl Transcript {
         if let Some(told) = item.told() {
             self.told.insert(told.topic.clone(), told.digest.clone());
         }
-        for outcome in item.step().into_iter().flat_map(Step::outcomes) {
-            self.see(outcome);
+        if let Some(step) = item.step() {
+            for seen in std::mem::take(&mut self.not_yet_seen) {
+                self.seen.entry(seen.path.clone()).and_modify(|known| known.add(&seen)).or_insert(seen);
+            }
+            step.outcomes().for_each(|outcome| self.see(outcome));
         }
         self.items.push(item);
     }
 
     fn see(&mut self, outcome: &Outcome) {
         for seen in &outcome.seen {
-            self.seen.entry(seen.path.clone()).and_modify(|known| known.add(seen)).or_insert_with(|| seen.clone());
+            // The model knows at once what it wrote itself.
+            if !outcome.effects.changes.is_empty() {
+                self.seen.insert(seen.path.clone(), seen.clone());
+            }
+            self.not_yet_seen.push(seen.clone());
         }
     }
 
@@ -184,6 +193,7 @@ impl Transcript {
         let prefix = self.prefix.clone().unwrap_or_default();
         self.told = prefix.told.iter().map(|told| (told.topic.clone(), told.digest.clone())).collect();
         self.seen.clear();
+        self.not_yet_seen.clear();
         self.tokens = tokens_in(&prefix.system) + prefix.tool_tokens();
         self.edition = uuid::Uuid::new_v4();
         std::mem::take(&mut self.items).into_iter().for_each(|item| self.push(item));

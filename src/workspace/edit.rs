@@ -33,12 +33,20 @@ pub enum Occurrences {
     All,
 }
 
+/// Such a file passes for UTF-8, though after this escape its ASCII bytes are halves of other characters.
+pub fn is_iso_2022(body: &[u8]) -> bool {
+    memmem::find(body, b"\x1b$").is_some()
+}
+
 /// Applies `change` to the file's text, which it gets without a byte order mark and never as UTF-16.
 pub fn with_text<E: From<Miss>>(file: &[u8], change: impl FnOnce(&[u8]) -> Result<Vec<u8>, E>) -> Result<Vec<u8>, E> {
     let (encoding, mark) = encoding_rs::Encoding::for_bom(file).unwrap_or((encoding_rs::UTF_8, 0));
     let (mark, body) = file.split_at(mark);
     if encoding == encoding_rs::UTF_8 {
-        let mut changed = if super::page::is_binary(body) { return Err(Miss::NotText.into()) } else { change(body)? };
+        if super::page::is_binary(body) || is_iso_2022(body) {
+            return Err(Miss::NotText.into());
+        }
+        let mut changed = change(body)?;
         changed.splice(..0, mark.iter().copied());
         return Ok(changed);
     }

@@ -1,6 +1,6 @@
 //! Asks the editor for a file's text and has it save one, without waiting again and again for an editor that is silent.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +10,10 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::WriteLock;
+use crate::disk;
 use crate::host::{Event, Host, Showing};
+use crate::text::Digest;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
 /// A save may run a formatter first.
@@ -38,7 +41,8 @@ struct State {
     is_silent: bool,
     /// The files of reads that nobody waits for any more.
     overdue_reads: HashSet<PathBuf>,
-    overdue_saves: HashSet<PathBuf>,
+    /// What each save that has no answer yet will write, or `None` once that was found on the disk.
+    overdue_saves: HashMap<PathBuf, Option<Digest>>,
 }
 
 impl EditorFiles {
@@ -50,10 +54,11 @@ impl EditorFiles {
     pub async fn read(&self, path: &Path) -> Option<String> {
         let was_silent = {
             let state = self.state.lock();
-            if state.overdue_reads.contains(path) {
+            let is_overdue = state.overdue_reads.contains(path);
+            if state.is_silent && is_overdue {
                 return None;
             }
-            state.is_silent
+            state.is_silent || is_overdue
         };
 
         // A silent editor is still asked, since its answer shows that it is back.
@@ -63,16 +68,16 @@ impl EditorFiles {
             return answer.ok()?;
         }
 
-        let is_news = {
+        {
             let mut state = self.state.lock();
             state.overdue_reads.insert(path.to_owned());
-            !std::mem::replace(&mut state.is_silent, true)
-        };
+            state.is_silent |= !was_silent;
+        }
         self.when_answered(request, path, |state, path| {
             state.overdue_reads.remove(path);
             state.is_silent = false;
         });
-        if is_news {
+        if !was_silent {
             let text = "The editor does not answer. Until it does, files are read and written on disk, without your \
                 unsaved text.";
             self.host.show(Event::Notice { text, showing: Showing::Live }).await;
@@ -80,12 +85,21 @@ impl EditorFiles {
         None
     }
 
-    pub async fn save(&self, path: &Path, text: &str, cancel: &CancellationToken) -> Save {
+    /// A save that gets no answer keeps `lock` a while longer, so that it does not land over another session's edit.
+    pub async fn save(&self, path: &Path, text: &str, lock: &Arc<WriteLock>, cancel: &CancellationToken) -> Save {
         if !self.state.lock().overdue_saves.is_empty() {
             return Save::NotOffered;
         }
-        let (host, asked, text) = (self.host.clone(), path.to_owned(), text.to_owned());
-        let mut request = tokio::spawn(async move { host.write_buffer(&asked, &text).await });
+        let (host, asked, sent, lock) = (self.host.clone(), path.to_owned(), text.to_owned(), lock.clone());
+        let mut request = tokio::spawn(async move {
+            let mut saving = host.write_buffer(&asked, &sent);
+            let in_time = timeout(2 * SAVE_TIMEOUT, &mut saving).await;
+            drop(lock);
+            match in_time {
+                Ok(answer) => answer,
+                Err(_) => saving.await,
+            }
+        });
         let patience = async {
             if timeout(SAVE_TIMEOUT, cancel.cancelled()).await.is_ok() {
                 sleep(SAVE_GRACE).await;
@@ -101,19 +115,20 @@ impl EditorFiles {
             () = patience => {}
         }
 
-        self.state.lock().overdue_saves.insert(path.to_owned());
+        self.state.lock().overdue_saves.insert(path.to_owned(), Some(Digest::of(text)));
         self.when_answered(request, path, |state, path| _ = state.overdue_saves.remove(path));
         Save::Unconfirmed
     }
 
-    /// Whether a save may yet land on `path`, over whatever is written now.
-    pub fn may_still_save(&self, path: &Path) -> bool {
-        self.state.lock().overdue_saves.contains(path)
-    }
-
-    /// Notes that an overdue save was found on the disk.
-    pub fn save_has_landed(&self, path: &Path) {
-        self.state.lock().overdue_saves.remove(path);
+    /// Whether a save that has no answer may yet land on `path`, over whatever is written now.
+    pub async fn may_still_save(&self, path: &Path) -> bool {
+        let Some(Some(expected)) = self.state.lock().overdue_saves.get(path).cloned() else { return false };
+        let file = path.to_owned();
+        let has_landed = disk::blocking(move || std::fs::read(file).is_ok_and(|now| Digest::of(now) == expected)).await;
+        if has_landed {
+            self.state.lock().overdue_saves.entry(path.to_owned()).and_modify(|expected| *expected = None);
+        }
+        !has_landed
     }
 
     fn when_answered<T: Send + 'static>(&self, request: JoinHandle<T>, path: &Path, update: fn(&mut State, &Path)) {

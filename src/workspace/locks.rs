@@ -15,7 +15,9 @@ use crate::stored_path::StoredPath;
 use crate::text::Digest;
 
 /// Longer than any holder waits for an editor.
-const MAX_WAIT: Duration = Duration::from_secs(60);
+const MAX_WAIT: Duration = Duration::from_secs(90);
+/// A large patch holds them all, and macOS lets a process open 256 files.
+const LOCK_FILES: u8 = 64;
 const PAUSE: Duration = Duration::from_millis(2);
 
 #[derive(Debug, thiserror::Error)]
@@ -27,9 +29,10 @@ pub struct WriteLock(BTreeMap<String, LockFile>);
 
 struct LockFile(File);
 
-/// One of 16 names. Letter case is dropped, since two spellings may be one file.
+/// Letter case is dropped, since two spellings may be one file.
 fn lock_name(path: &Path) -> String {
-    Digest::of(path.to_string_lossy().to_lowercase()).as_str()[..1].to_owned()
+    let digest = Digest::of(path.to_string_lossy().to_lowercase());
+    (u8::from_str_radix(&digest.as_str()[..2], 16).unwrap_or(0) % LOCK_FILES).to_string()
 }
 
 impl WriteLock {

@@ -82,6 +82,7 @@ pub struct Workspace {
     locks: PathBuf,
     told_of_unsaved_contents: AtomicBool,
     histories: Mutex<HashMap<PathBuf, History>>,
+    written_past_editor: Mutex<HashMap<PathBuf, Place>>,
     /// When this turn's first command that can change files started.
     commands_since: Mutex<Option<SystemTime>>,
 }
@@ -99,13 +100,28 @@ impl Workspace {
             locks,
             told_of_unsaved_contents: AtomicBool::new(false),
             histories: Mutex::default(),
+            written_past_editor: Mutex::default(),
             commands_since: Mutex::default(),
         }
     }
 
-    /// To be held from before the snapshots of these resolved paths until after their commits.
-    pub async fn lock(&self, paths: &[&Path]) -> Result<Arc<WriteLock>, Error> {
-        Ok(Arc::new(WriteLock::acquire(&self.locks, paths).await?))
+    /// To be held from before the snapshots of these files until after their commits.
+    pub async fn lock(&self, places: &[Place]) -> Result<Arc<WriteLock>, Error> {
+        for place in places {
+            if self.editor.may_still_save(place.spelled()).await {
+                return Err(Error::SavePending);
+            }
+        }
+        let paths: Vec<_> = places.iter().map(|place| place.real.as_path()).collect();
+        Ok(Arc::new(WriteLock::acquire(&self.locks, &paths).await?))
+    }
+
+    /// Looks whether the editor has caught up with what was written past it, so that an undo there is known as one.
+    pub async fn turn_ends(&self) {
+        let written = std::mem::take(&mut *self.written_past_editor.lock());
+        for place in written.into_values() {
+            let _ = self.snapshot(&place).await;
+        }
     }
 
     pub fn turn_starts(&self) {
@@ -142,14 +158,11 @@ impl Workspace {
             return Err(Error::Conflict);
         }
         let path = before.place.real.clone();
-        if self.editor.may_still_save(before.place.spelled()) {
-            return Err(Error::SavePending);
-        }
 
         let before = Arc::new(before);
         let text = new.as_deref().and_then(|new| str::from_utf8(new).ok());
         let save = match text {
-            Some(text) if before.source.through_editor => self.save_in_editor(&before, text, cancel).await?,
+            Some(text) if before.source.through_editor => self.save_in_editor(lock, &before, text, cancel).await?,
             _ => Save::NotOffered,
         };
         let (now, landing) = match save {
@@ -157,7 +170,10 @@ impl Workspace {
             Save::NotOffered => {
                 let (lock, old) = (lock.clone(), before.clone());
                 let now = disk::blocking(move || store(&lock, &old, new.as_deref()).map(|()| new)).await?;
-                self.histories.lock().entry(path).and_modify(|history| history.saved(before.content()));
+                if let Some(history) = self.histories.lock().get_mut(&path) {
+                    history.saved(before.content());
+                    self.written_past_editor.lock().insert(path, before.place.clone());
+                }
                 (now, Landing::AsGiven)
             }
             Save::Confirmed => {
@@ -169,15 +185,10 @@ impl Workspace {
                     _ => (new, Landing::AsGiven),
                 }
             }
-            Save::Unconfirmed => {
-                let on_disk = disk::blocking(move || load(&path)).await.ok().flatten().map(|(bytes, _)| bytes);
-                if on_disk == new {
-                    self.editor.save_has_landed(before.place.spelled());
-                    (new, Landing::AsGiven)
-                } else {
-                    (new, Landing::Unconfirmed)
-                }
+            Save::Unconfirmed if self.editor.may_still_save(before.place.spelled()).await => {
+                (new, Landing::Unconfirmed)
             }
+            Save::Unconfirmed => (new, Landing::AsGiven),
         };
         let (change, now) = self.record(before.clone(), now).await;
         Ok(Committed { before, now, landing, change })
@@ -185,7 +196,8 @@ impl Workspace {
 
     async fn save_in_editor(
         &self,
-        before: &Arc<Snapshot>,
+        lock: &Arc<WriteLock>,
+        before: &Snapshot,
         text: &str,
         cancel: &CancellationToken,
     ) -> Result<Save, Error> {
@@ -195,7 +207,7 @@ impl Workspace {
         if on_disk != before.disk {
             return Err(disk::WriteError::Changed.into());
         }
-        Ok(self.editor.save(before.place.spelled(), text, cancel).await)
+        Ok(self.editor.save(before.place.spelled(), text, lock, cancel).await)
     }
 
     /// The change from `before` to `now`, with the earlier content kept for `/undo`. Gives `now` back.

@@ -127,6 +127,8 @@ fn a_save_that_the_editor_never_confirms_is_not_done() {
     holds!(unconfirmed.prompt, "did not confirm");
     holds!(again.prompt, "earlier save");
     assert!(!other.tool_result_is_error && session.editor.params_of("fs/write_text_file").len() == 1);
+    session.say("/undo");
+    holds!(session.say("/undo"), "not taken back yet", "earlier save");
 }
 
 #[test]
@@ -142,13 +144,16 @@ fn a_silent_editor_is_waited_for_once() {
 
 #[test]
 fn what_the_user_undid_in_the_editor_stays_undone() {
-    let world = world();
-    let path = world.write("a", "a = 1\nb = 2\n");
-    let mut session = with_buffers(&world);
-    world.use_tools(&mut session, [edit("a", "a = 1", "a = 100")]);
-    session.editor.buffers.insert(path, "a = 1\nb = 2\n".into());
-    world.use_tools(&mut session, [edit("a", "b = 2", "b = 200")]);
-    assert_eq!(world.read("a"), "a = 1\nb = 200\n");
+    // The editor saves the first itself. The second is written past it, which keeps the mark.
+    for mark in ["", "\u{feff}"] {
+        let world = world();
+        let path = world.write("a", format!("{mark}a = 1\nb = 2\n"));
+        let mut session = with_buffers(&world);
+        world.use_tools(&mut session, [edit("a", "a = 1", "a = 100")]);
+        session.editor.buffers.insert(path, "a = 1\nb = 2\n".into());
+        world.use_tools(&mut session, [edit("a", "b = 2", "b = 200")]);
+        assert_eq!(world.read("a"), format!("{mark}a = 1\nb = 200\n"));
+    }
 }
 
 #[test]
@@ -175,6 +180,11 @@ fn write_replaces_only_a_file_whose_every_line_was_shown() {
     world.write("key", format!("KEY={}\n", world.mock.key()));
     assert!(!replaces("key", read("key")));
     holds!(world.last_results::<1>()[0].prompt, "holds a token");
+
+    world.write("unread", "precious\n");
+    world.mock.script([calling([read("unread"), write("unread", "blind\n")])]);
+    session.say("Go");
+    assert_eq!(world.read("unread"), "precious\n");
 }
 
 #[test]

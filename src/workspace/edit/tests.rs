@@ -29,6 +29,7 @@ fn matches_that_the_model_cannot_tell_apart_are_ambiguous() {
 fn what_cannot_be_written_back_exactly_is_refused() {
     assert_eq!(replace(b"\xff\xfea\0\x00\xd8", "a", "b", Occurrences::One), Err(Miss::NotText));
     assert_eq!(replace(b"a\0b", "a", "b", Occurrences::One), Err(Miss::NotText));
+    assert_eq!(replace(b"\x1b$B$\\\x1b(B", "\\", "/", Occurrences::All), Err(Miss::NotText));
     assert_eq!(overwrite(b"caf\xe9\n", "le caf\u{fffd}\n"), Err(Miss::NotUtf8));
 }
 
