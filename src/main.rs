@@ -30,6 +30,7 @@ mod transcript;
 mod workspace;
 
 fn main() -> std::process::ExitCode {
+    process::Tree::become_watchdog_if_asked();
     cli::main()
 }
 

@@ -1,11 +1,19 @@
-//! One child and all that it starts. Dropping a [`Tree`] ends them all.
+//! One child and all that it starts. Dropping a [`Tree`] ends them all, and so does the end of the agent.
+
+#[cfg(unix)]
+mod unix;
+#[cfg(unix)]
+mod watchdog;
 
 use std::io;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use process_wrap::tokio::ChildWrapper;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+
+/// How long a tree has to clean up before it is killed.
+const GRACE: Duration = Duration::from_millis(250);
 
 pub struct Tree {
     child: Box<dyn ChildWrapper>,
@@ -15,18 +23,24 @@ pub struct Tree {
 
 impl Tree {
     pub fn spawn(command: Command) -> io::Result<Self> {
-        let mut wrapped = CommandWrap::from(command);
-        // A session of its own has no terminal, so nothing in it can prompt on `/dev/tty`.
         #[cfg(unix)]
-        wrapped.wrap(process_wrap::tokio::ProcessSession);
+        let child = watchdog::spawn_watched(command)?;
         #[cfg(windows)]
-        {
-            use process_wrap::tokio::{CreationFlags, JobObject, KillOnDrop};
+        let child = {
+            use process_wrap::tokio::{CommandWrap, CreationFlags, JobObject, KillOnDrop};
             const CREATE_NO_WINDOW: u32 = 0x0800_0000;
-            wrapped.wrap(CreationFlags(CREATE_NO_WINDOW)).wrap(KillOnDrop).wrap(JobObject);
-        }
-        let child = wrapped.spawn()?;
+            CommandWrap::from(command).wrap(CreationFlags(CREATE_NO_WINDOW)).wrap(KillOnDrop).wrap(JobObject).spawn()?
+        };
         Ok(Self { leader: child.id(), child })
+    }
+
+    /// If this process was started as an agent's watchdog, does that job and exits.
+    pub fn become_watchdog_if_asked() {
+        #[cfg(unix)]
+        if std::env::args_os().nth(1).is_some_and(|argument| argument == watchdog::ARGUMENT) {
+            watchdog::run();
+            std::process::exit(0);
+        }
     }
 
     pub fn stdin(&mut self) -> Option<ChildStdin> {
@@ -48,20 +62,26 @@ impl Tree {
 
     /// Leaves whatever still runs alone.
     pub fn release(mut self) {
+        self.disown();
+    }
+
+    fn disown(&mut self) {
+        #[cfg(unix)]
+        if let Some(leader) = self.leader {
+            watchdog::forget(leader);
+        }
         self.leader = None;
     }
 
     /// Ends the tree. On Unix it first gets a moment to clean up, as git does with its lock files.
     pub async fn stop(mut self) {
-        const GRACE: Duration = Duration::from_millis(250);
         #[cfg(unix)]
-        if let Some(leader) = self.leader.take() {
-            use rustix::process::Signal;
-            // Listed first: once a parent is gone, a child in another session cannot be traced.
-            let known = unix::members(leader, &[]);
-            unix::signal(leader, &known, Signal::TERM);
+        if let Some(leader) = self.leader {
+            let leaders = [leader];
+            let terminating = unix::terminate(&leaders);
             let _ = tokio::time::timeout(GRACE, self.wait()).await;
-            unix::signal(leader, &unix::members(leader, &known), Signal::KILL);
+            terminating.kill();
+            self.disown();
         }
         let _ = self.child.inner_mut().start_kill();
         let _ = tokio::time::timeout(GRACE, self.wait()).await;
@@ -76,8 +96,8 @@ impl Tree {
             if unix::group_runs(leader) {
                 continue;
             }
-            if crate::disk::blocking(move || unix::members(leader, &[])).await.is_empty() {
-                self.leader = None;
+            if crate::disk::blocking(move || unix::members(&[leader], &[])).await.is_empty() {
+                self.disown();
             }
         }
         #[cfg(windows)]
@@ -89,80 +109,12 @@ impl Drop for Tree {
     fn drop(&mut self) {
         #[cfg(unix)]
         if let Some(leader) = self.leader {
-            unix::signal(leader, &unix::members(leader, &[]), rustix::process::Signal::KILL);
+            unix::kill(leader);
         }
         #[cfg(windows)]
         if self.leader.is_some() {
             let _ = self.child.start_kill();
         }
-    }
-}
-
-#[cfg(unix)]
-mod unix {
-    use rustix::process::{self, Pid, Signal};
-
-    fn pid(raw: u32) -> Option<Pid> {
-        Pid::from_raw(raw.try_into().ok()?)
-    }
-
-    pub fn group_runs(leader: u32) -> bool {
-        pid(leader).is_some_and(|group| process::test_kill_process_group(group).is_ok())
-    }
-
-    pub fn signal(leader: u32, members: &[u32], signal: Signal) {
-        // A process that has ended meanwhile is no fault.
-        let _ = pid(leader).map(|group| process::kill_process_group(group, signal));
-        for member in members.iter().filter_map(|raw| pid(*raw)) {
-            let _ = process::kill_process(member, signal);
-        }
-    }
-
-    /// The leader's session, the `known` members and their descendants. The process group alone would miss the
-    /// children of `timeout`, `setsid` and shells with job control.
-    pub fn members(leader: u32, known: &[u32]) -> Vec<u32> {
-        let all = processes();
-        let seeds = all.iter().filter(|process| process.session == leader || known.contains(&process.id));
-        let mut members: Vec<_> = seeds.map(|process| process.id).collect();
-        let mut next = 0;
-        while let Some(&parent) = members.get(next) {
-            let children = all.iter().filter(|process| process.parent == parent && !members.contains(&process.id));
-            members.extend(children.map(|process| process.id).collect::<Vec<_>>());
-            next += 1;
-        }
-        members
-    }
-
-    struct Process {
-        id: u32,
-        parent: u32,
-        session: u32,
-    }
-
-    #[cfg(target_os = "linux")]
-    fn processes() -> Vec<Process> {
-        let describe = |entry: std::fs::DirEntry| {
-            let id = entry.file_name().to_str()?.parse().ok()?;
-            let stat = std::fs::read(entry.path().join("stat")).ok()?;
-            // After the name come the state, the parent, the group and the session.
-            let stat = String::from_utf8_lossy(&stat);
-            let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-            Some(Process { id, parent: fields.nth(1)?.parse().ok()?, session: fields.nth(1)?.parse().ok()? })
-        };
-        std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(describe).collect()
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    fn processes() -> Vec<Process> {
-        let describe = |line: &str| {
-            let mut fields = line.split_whitespace().map(|field| field.parse().ok());
-            let (id, parent) = (fields.next()??, fields.next()??);
-            let session = process::getsid(Some(pid(id)?)).ok()?.as_raw_nonzero().get().unsigned_abs();
-            Some(Process { id, parent, session })
-        };
-        let listing =
-            std::process::Command::new("/bin/ps").args(["-A", "-o", "pid=", "-o", "ppid="]).env_clear().output();
-        let listing = listing.map(|output| output.stdout).unwrap_or_default();
-        String::from_utf8_lossy(&listing).lines().filter_map(describe).collect()
+        self.disown();
     }
 }

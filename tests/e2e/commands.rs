@@ -91,3 +91,33 @@ fn the_login_shell_gives_the_path() {
     let [ran] = world.use_tools(&mut world.session(), [exec("greet")]);
     holds!(ran.prompt, "found\n[exit code 0]");
 }
+
+#[test]
+fn every_child_ends_when_the_agents_process_group_is_killed() {
+    let world = world();
+    let stubborn = |name: &str| format!(r#"set -m; sh -c 'trap "" TERM; echo $$ >{name}; sleep 600' & wait"#);
+    let hooks = json!({ "PreToolUse": [{ "matcher": "read", "hooks": [{ "command": stubborn("hook") }] }] });
+    world.write("~/.config/devin/config.json", json!({ "hooks": hooks }).to_string());
+    let mut server = support::mcp_server("s", 0);
+    server["args"] = json!(["-c", "echo $$ >server; sh \"$0\" 0; sleep 600", server["args"][0]]);
+
+    let mut command = world.command();
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    let mut editor = support::Editor::launch(command);
+    editor.initialize(json!({}));
+    let mut session = editor.open("session/new", &world.cwd, json!({ "mcpServers": [server] })).unwrap();
+    let job = ("exec", json!({ "command": stubborn("job"), "background": true }));
+    world.mock.script([calling([job, exec("sleep 600 & echo $! >leftover"), read(".")])]);
+    session.begin("Run");
+    let children = ["server", "job", "leftover", "hook"];
+    for name in children {
+        until_written(&world, &mut session, name);
+        assert!(is_running(&world, name));
+    }
+
+    let group = rustix::process::Pid::from_child(&session.editor.child);
+    rustix::process::kill_process_group(group, rustix::process::Signal::KILL).unwrap();
+    for name in children {
+        wait_for(name, || !is_running(&world, name));
+    }
+}
