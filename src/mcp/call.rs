@@ -20,6 +20,8 @@ use crate::{disk, text};
 const SILENCE: Duration = Duration::from_secs(300);
 /// A server over HTTP can go away without a sign, so it is pinged while a call waits.
 const PING_INTERVAL: Duration = Duration::from_secs(5);
+/// In a row. One may be a gateway's passing fault.
+const MAX_FAILED_PINGS: usize = 2;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_TEXT: usize = 50 << 10;
 const MAX_IMAGES: usize = 8;
@@ -40,31 +42,33 @@ impl Offer {
         let sending =
             peer.send_cancellable_request(ClientRequest::CallToolRequest(request), PeerRequestOptions::no_options());
         let sent = cancel.run_until_cancelled(sending).await.ok_or_else(|| failed(&"was not called"))?;
-        let mut handle = sent.map_err(|error| failed(&format!("failed: {error}")))?;
+        let mut handle = sent.map_err(|_| failed(&self.server.lost()))?;
         let (mut next_progress, mut deadline) = (Instant::now(), Instant::now() + SILENCE);
         let mut vanished = std::pin::pin!(async {
-            loop {
+            let mut failed_pings = 0;
+            while failed_pings < MAX_FAILED_PINGS {
                 sleep(PING_INTERVAL).await;
-                if peer
-                    .send_request(ClientRequest::PingRequest(Default::default()))
-                    .await
-                    .is_err_and(|error| !matches!(error, ServiceError::McpError(_)))
-                {
-                    break;
+                match peer.send_request(ClientRequest::PingRequest(Default::default())).await {
+                    Ok(_) | Err(ServiceError::McpError(_)) => failed_pings = 0,
+                    Err(_) => failed_pings += 1,
                 }
             }
         });
         let why = loop {
             tokio::select! {
                 reply = &mut handle.rx => return match reply {
-                    Ok(Ok(ServerResult::CallToolResult(result))) => Ok(disk::blocking(move || outcome(result)).await),
+                    Ok(Ok(ServerResult::CallToolResult(result))) => {
+                        self.server.answered();
+                        Ok(disk::blocking(move || outcome(result)).await)
+                    }
                     Ok(Ok(_)) => Err(failed(&"sent a reply that is no tool result")),
                     Ok(Err(ServiceError::McpError(error))) => {
+                        self.server.answered();
                         Err(failed(&format!("refused the call: {}", text::clip(&error.message, MAX_TEXT))))
                     }
                     Ok(Err(_)) | Err(_) => Err(failed(&self.server.lost())),
                 },
-                () = &mut vanished, if self.server.spec.url.is_some() => return Err(failed(&self.server.lost())),
+                () = &mut vanished, if self.server.is_over_http() => return Err(failed(&self.server.lost())),
                 update = progress.recv() => {
                     deadline = Instant::now() + SILENCE;
                     let own = update.ok().filter(|update| update.progress_token == handle.progress_token);

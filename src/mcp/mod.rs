@@ -57,7 +57,10 @@ impl Servers {
         for spec in by_name.into_values() {
             let allowed = team.allows_server(&spec.name);
             let kept = old.extract_if(.., |server| server.spec == *spec && server.allowed == allowed).next();
-            servers.push(kept.unwrap_or_else(|| Server::start(spec.clone(), allowed, cwd, &self.tasks)));
+            servers.push(match kept {
+                Some(server) => server.reconnect(cwd, &self.tasks).unwrap_or(server),
+                None => Server::start(spec.clone(), allowed, cwd, &self.tasks),
+            });
         }
         old.iter().for_each(|server| server.stop());
     }

@@ -24,6 +24,8 @@ use crate::{connect, secrets, text};
 
 /// How long a prompt waits for a server, counted from the server's start.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// The same for a server that failed before, which may well fail at every prompt.
+const RETRY_PATIENCE: Duration = Duration::from_secs(1);
 /// A first `npx` downloads the server.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(300);
@@ -35,6 +37,8 @@ type Failure = Box<dyn Error + Send + Sync>;
 enum State {
     Starting,
     Ready(Peer<RoleClient>),
+    /// The last request over HTTP failed. The server keeps its session, and the next request may well work.
+    Unreachable(Peer<RoleClient>),
     Failed(String),
     Disabled,
     Forbidden,
@@ -49,7 +53,8 @@ pub struct Server {
     tools: Mutex<Vec<Arc<Tool>>>,
     tools_changed: Notify,
     stderr: Mutex<Vec<u8>>,
-    started: Instant,
+    /// Until when a prompt waits for the server to start.
+    awaited_until: Instant,
     stop: CancellationToken,
 }
 
@@ -73,6 +78,27 @@ impl ClientHandler for Listener {
 
 impl Server {
     pub(super) fn start(spec: ServerSpec, allowed: bool, cwd: &Path, tasks: &TaskTracker) -> Arc<Self> {
+        Self::start_with_patience(spec, allowed, cwd, tasks, PATIENCE)
+    }
+
+    /// A new connection in place of a failed one over HTTP. `None` for a program, which would only crash again.
+    pub(super) fn reconnect(&self, cwd: &Path, tasks: &TaskTracker) -> Option<Arc<Self>> {
+        if !self.is_over_http() || !matches!(*self.state.borrow(), State::Failed(_)) {
+            return None;
+        }
+        self.stop();
+        let server = Self::start_with_patience(self.spec.clone(), self.allowed, cwd, tasks, RETRY_PATIENCE);
+        *server.tools.lock() = self.tools();
+        Some(server)
+    }
+
+    fn start_with_patience(
+        spec: ServerSpec,
+        allowed: bool,
+        cwd: &Path,
+        tasks: &TaskTracker,
+        patience: Duration,
+    ) -> Arc<Self> {
         let state = match allowed {
             _ if spec.disabled => State::Disabled,
             false => State::Forbidden,
@@ -89,7 +115,7 @@ impl Server {
             tools,
             tools_changed,
             stderr,
-            started: Instant::now(),
+            awaited_until: Instant::now() + patience,
             stop,
         });
         if runs {
@@ -104,10 +130,29 @@ impl Server {
         self.stop.cancel();
     }
 
-    /// Notes that the connection is gone, which a server over HTTP shows only when it is called.
+    pub(super) fn is_over_http(&self) -> bool {
+        self.spec.command.is_none()
+    }
+
+    /// Notes that a request got no answer, and returns the status.
     pub(super) fn lost(&self) -> String {
-        self.state.send_replace(State::Failed("the connection was lost".into()));
+        match self.peer() {
+            Ok(peer) if self.is_over_http() && !peer.is_transport_closed() => {
+                self.state.send_replace(State::Unreachable(peer));
+            }
+            Ok(_) => {
+                self.state.send_replace(State::Failed("the connection was lost".into()));
+            }
+            Err(_) => {}
+        }
         self.status()
+    }
+
+    /// Notes that a request got an answer.
+    pub(super) fn answered(&self) {
+        if let Ok(peer) = self.peer() {
+            self.state.send_replace(State::Ready(peer));
+        }
     }
 
     pub(super) fn tools(&self) -> Vec<Arc<Tool>> {
@@ -116,11 +161,11 @@ impl Server {
 
     pub(super) fn peer(&self) -> Result<Peer<RoleClient>, String> {
         let state = self.state.borrow().clone();
-        if let State::Ready(peer) = state { Ok(peer) } else { Err(self.status()) }
+        if let State::Ready(peer) | State::Unreachable(peer) = state { Ok(peer) } else { Err(self.status()) }
     }
 
     pub(super) async fn settle(&self) {
-        let _ = timeout_at(self.started + PATIENCE, self.settled()).await;
+        let _ = timeout_at(self.awaited_until, self.settled()).await;
     }
 
     pub async fn settled(&self) {
@@ -131,6 +176,11 @@ impl Server {
         match &*self.state.borrow() {
             State::Starting => "is still starting; its tools join at a later prompt".into(),
             State::Ready(_) => format!("is running, with {} tools", self.tools.lock().len()),
+            State::Unreachable(_) => format!(
+                "failed: a request was turned away, or the connection was lost. The next call tries again, and \
+                 `/mcp restart {}` connects anew",
+                self.spec.name
+            ),
             State::Failed(cause) => format!("failed: {cause}. `/mcp restart {}` tries again", self.spec.name),
             State::Disabled => "is disabled in its settings".into(),
             State::Forbidden => "is not allowed by your team's policy".into(),

@@ -28,7 +28,7 @@ fn a_missing_or_crashed_server_is_reported_and_can_be_restarted() {
     let missing = json!({ "name": "absent", "command": "/no/such/program", "args": [], "env": [] });
     let mut session = world.session_with(json!({}), json!({ "mcpServers": [missing, mcp_server("s", 0)] }));
     let results = world.use_tools(&mut session, [("mcp__s__crash", json!({})), ("mcp__s__echo", json!({}))]);
-    assert!(results.iter().all(|result| result.tool_result_is_error));
+    assert_eq!(results.map(|result| result.tool_result_is_error), [true, true]);
     holds!(session.text(), "absent failed");
     wait_for("the crash to be known", || session.say("/mcp").contains("- s failed"));
     holds!(session.say("/mcp restart s"), "s is running");
@@ -107,4 +107,32 @@ fn a_server_over_http_is_called_and_reported_when_it_goes() {
     drop(host);
     wait_for("the server to go", || world.use_tools(&mut session, draw())[0].tool_result_is_error);
     holds!(session.say("/mcp"), "connection was lost", "/mcp restart web");
+}
+
+#[test]
+fn a_bad_gateway_at_the_start_or_at_a_call_does_not_disable_a_server() {
+    let (world, host) = (world(), support::Mock::start());
+    let break_gateway =
+        || host.state().pages.insert("/mcp", (502, ("content-type", "text/plain".into()), "Bad".into()));
+    let server = json!({ "type": "http", "name": "web", "url": format!("{}/mcp", host.url), "headers": [] });
+    break_gateway();
+    let mut session = world.session_with(json!({}), json!({ "mcpServers": [server] }));
+    wait_for("the failure", || session.say("Hi").contains("web failed"));
+    host.state().pages.clear();
+    wait_for("the server's tool", || {
+        session.say("Again");
+        offered(&world) == ["mcp__web__draw"]
+    });
+
+    let draw = || ("mcp__web__draw", json!({}));
+    break_gateway();
+    world.mock.script([calling([draw(), exec("echo >failed; until [ -e go ]; do sleep 0.02; done"), draw()])]);
+    let turn = session.begin("Draw twice");
+    until_written(&world, &mut session, "failed");
+    host.state().pages.clear();
+    world.write("go", "");
+    session.end(turn).unwrap();
+    let [first, _, second] = world.last_results();
+    assert_eq!((first.tool_result_is_error, &*second.prompt), (true, "Drawn."));
+    holds!(session.say("/mcp"), "web is running");
 }
