@@ -3,6 +3,7 @@
 mod files;
 mod front_matter;
 mod guidance;
+mod placeholders;
 mod rules;
 mod skills;
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::files::{self, Reader};
+use super::placeholders;
 use crate::project::{self, SKILL_FOLDERS};
 use crate::text;
 
@@ -30,19 +31,13 @@ pub struct Profile {
 impl Skill {
     /// The prompt for `/name arguments`.
     pub fn expand(&self, name: &str, arguments: &str) -> String {
-        let (mut body, mut used) = (String::new(), false);
-        let mut pieces = self.body.split('$');
-        body.extend(pieces.next());
-        for piece in pieces {
-            let position = piece.chars().next().and_then(|digit| digit.to_digit(10)).filter(|digit| *digit > 0);
-            let word = position.and_then(|position| arguments.split_whitespace().nth(position as usize - 1));
-            let filled =
-                piece.strip_prefix("ARGUMENTS").map(|rest| [arguments, rest]).or_else(|| Some([word?, &piece[1..]]));
-            used |= filled.is_some();
-            body.extend(filled.unwrap_or(["$", piece]));
+        let body = placeholders::fill(&self.body, arguments);
+        let mut prompt = format!("The user ran /{name}. Follow these steps, from {}:\n\n{body}", self.path.display());
+        if !arguments.is_empty() {
+            // The model can then fill in whatever placeholder was left alone.
+            prompt += &format!("\n\nThe user adds: {arguments}\nBy number: {}", placeholders::numbered(arguments));
         }
-        let rest = if used || arguments.is_empty() { String::new() } else { format!("\n\nThe user adds: {arguments}") };
-        format!("The user ran /{name}. Follow these steps, from {}:\n\n{body}{rest}", self.path.display())
+        prompt
     }
 }
 

@@ -127,3 +127,13 @@ fn nested_rules_follow_their_files_and_a_read_rule_outlives_a_compaction() {
     session.say("Next");
     assert_eq!(rules_in(&text_of(&world.mock.last_round())), ["NEW", "READ"]);
 }
+
+#[test]
+fn a_skill_keeps_its_prices_and_code_and_gets_the_users_words_whole() {
+    let world = world();
+    let kept = "Flag orders over $1,500. Keep the rate in $C$2. List names with `cut -f $1 names`.";
+    world.write(".agents/skills/audit/SKILL.md", format!("{kept} Start with $2."));
+    world.session().say("/audit check March now");
+    let sent = text_of(&world.mock.last_round());
+    holds!(sent, kept, "Start with March.", "check March now", "$1 = check, $2 = March, $3 = now");
+}
