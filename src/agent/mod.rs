@@ -37,7 +37,7 @@ pub enum Stop {
     EndTurn,
     MaxTokens,
     Refusal,
-    /// The model kept repeating a failing call.
+    /// The model kept repeating a call that got it nowhere.
     Stuck,
     Cancelled,
 }
@@ -78,18 +78,21 @@ impl Agent<'_> {
         let mut repetition = Repetition::default();
         let (mut cut_answers, mut stop_blocks) = (0, 0);
         loop {
-            self.catch_up().await?;
+            self.catch_up().await;
+            if self.read_inbox().await? {
+                repetition = Repetition::default();
+            }
             let (answer, finish) = self.answer_within_window().await?;
             cut_answers = if finish == Finish::CutShort { cut_answers + 1 } else { 0 };
             if !answer.calls.is_empty() {
                 let outcomes = self.run_calls(&answer.calls).await?;
-                if let Some(call) = repetition.stuck_on(&answer.calls, &outcomes) {
-                    let stopped = format!("Stopped: the model kept repeating a {call} call that fails.");
-                    self.journal.notice(stopped + " Tell it what to do differently.").await;
+                if let Some(stuck) = repetition.after_round(&answer.calls, &outcomes, &self.kit.jobs) {
+                    self.journal.notice(format!("Stopped: {stuck}. Tell it what to do differently.")).await;
                     return Ok(Stop::Stuck);
                 }
-                if outcomes.iter().any(|outcome| outcome.awaits_user)
-                    && matches!(self.role, Role::Main(inbox) if inbox.close_if_empty())
+                if let Role::Main(inbox) = self.role
+                    && outcomes.iter().any(|outcome| outcome.awaits_user)
+                    && self.close_unless_steered(inbox).await?
                 {
                     return Ok(Stop::EndTurn);
                 }
@@ -110,7 +113,7 @@ impl Agent<'_> {
                 Finish::Complete => {}
             }
             let Role::Main(inbox) = self.role else { return Ok(Stop::EndTurn) };
-            if !self.is_told_to_go_on(&mut stop_blocks).await? && inbox.close_if_empty() {
+            if !self.is_told_to_go_on(&mut stop_blocks).await? && self.close_unless_steered(inbox).await? {
                 return Ok(Stop::EndTurn);
             }
         }
@@ -148,22 +151,42 @@ impl Agent<'_> {
     }
 
     /// Passes on what has happened since the last round.
-    async fn catch_up(&self) -> Result<(), Halt> {
+    async fn catch_up(&self) {
         let Situation { mode, has_sandbox, .. } = self.situation().await;
         self.tell(Vec::from_iter(self.journal.read(|transcript| Guidance::mode(mode, has_sandbox, transcript.told()))))
             .await;
-        let Role::Main(inbox) = self.role else { return Ok(()) };
+        let Role::Main(_) = self.role else { return };
         for (id, job, ending) in self.kit.jobs.newly_ended(|_| true) {
             let (command, output) = (text::one_line(&job.command, 200), job.output.lock().take());
             self.journal.note(format!("Job {id} (`{command}`) has ended: {ending}. Its last output:\n{output}")).await;
         }
-        for prompt in inbox.take() {
-            if let Some(context) = self.admit(&prompt).await? {
+    }
+
+    /// Gives the model the messages that the user has sent into the turn. `false` if hooks let none through.
+    async fn read_inbox(&self) -> Result<bool, Halt> {
+        let Role::Main(inbox) = self.role else { return Ok(false) };
+        let mut is_steered = false;
+        while let Some(prompt) = inbox.first() {
+            let admitted = self.admit(&prompt).await?;
+            inbox.remove_first();
+            if let Some(context) = admitted {
                 self.journal.record(Entry::Steer(Arc::new(prompt))).await;
                 self.pass_on(context).await;
+                is_steered = true;
             }
         }
-        Ok(())
+        Ok(is_steered)
+    }
+
+    /// Whether the turn ends. A message that a hook blocks does not keep it going: the model would have nothing to
+    /// answer, and Cascade refuses a history that ends with the model's own words.
+    async fn close_unless_steered(&self, inbox: &Inbox) -> Result<bool, Halt> {
+        while !inbox.close_if_empty() {
+            if self.read_inbox().await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     async fn situation(&self) -> Situation {

@@ -1,36 +1,89 @@
-//! Notices a turn that keeps making one failing call and gets nowhere.
+//! Notices a turn that gets nowhere: one call keeps failing, or the same calls keep giving the same results.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use serde_json::Value;
+
+use crate::process::Jobs;
 use crate::text::Digest;
 use crate::transcript::{Call, Outcome};
 
-const MAX_ROUNDS: usize = 5;
+const MAX_FAILING_ROUNDS: usize = 5;
+/// Higher, since asking again is also how a model waits for something outside, such as a CI run.
+const MAX_SAME_ROUNDS: usize = 15;
 
 #[derive(Default)]
 pub struct Repetition {
-    /// In how many rounds each call has failed since the last progress.
+    /// In how many rounds each call has failed, since a file changed or a new call worked.
     failures: HashMap<Digest, usize>,
     succeeded: HashSet<Digest>,
+    /// In how many rounds each call has given a known result, since any call gave a new one.
+    repeats: HashMap<Digest, usize>,
+    known_results: HashSet<Digest>,
+}
+
+/// Why the turn should stop, with the name of the tool.
+#[derive(Debug, thiserror::Error)]
+pub enum Stuck {
+    #[error("the model kept repeating a {0} call that fails")]
+    Failing(String),
+    #[error("the model kept repeating a {0} call that gives the same result")]
+    SameResult(String),
 }
 
 impl Repetition {
-    /// The name of the tool, if the turn should stop. A changed file, or a new call that works, is progress.
-    pub fn stuck_on<'a>(&mut self, calls: &'a [Call], outcomes: &[Arc<Outcome>]) -> Option<&'a str> {
-        let mut failed = HashMap::new();
+    pub fn after_round(&mut self, calls: &[Call], outcomes: &[Arc<Outcome>], jobs: &Jobs) -> Option<Stuck> {
+        let (mut failed, mut repeated) = (HashMap::new(), HashMap::new());
         for (call, outcome) in calls.iter().zip(outcomes) {
             let same_call = Digest::of(format!("{} {}", call.name, call.arguments.json()));
+            let same_result = result_digest(&same_call, outcome);
+            if self.known_results.insert(same_result.clone()) || is_waiting(call, outcome, jobs) {
+                self.repeats.clear();
+            }
+            repeated.insert(same_result, call.name.as_str());
+
             if outcome.failed {
                 failed.insert(same_call, call.name.as_str());
             } else if self.succeeded.insert(same_call) || !outcome.effects.changes.is_empty() {
                 self.failures.clear();
             }
         }
-        failed.into_iter().find_map(|(call, name)| {
-            let rounds = self.failures.entry(call).or_default();
-            *rounds += 1;
-            (*rounds >= MAX_ROUNDS).then_some(name)
-        })
+
+        if let Some(tool) = count_round(&mut self.failures, failed, MAX_FAILING_ROUNDS) {
+            return Some(Stuck::Failing(tool));
+        }
+        count_round(&mut self.repeats, repeated, MAX_SAME_ROUNDS).map(Stuck::SameResult)
     }
+}
+
+/// Counts one more round for each of `calls`, and returns the tool of one that has reached `limit`.
+fn count_round(counts: &mut HashMap<Digest, usize>, calls: HashMap<Digest, &str>, limit: usize) -> Option<String> {
+    for (call, tool) in calls {
+        let rounds = counts.entry(call).or_default();
+        *rounds += 1;
+        if *rounds >= limit {
+            return Some(tool.to_owned());
+        }
+    }
+    None
+}
+
+fn result_digest(call: &Digest, outcome: &Outcome) -> Digest {
+    let mut whole = format!("{} {}", call.as_str(), outcome.text);
+    for image in &outcome.images {
+        whole += Digest::of(image.base64.as_bytes()).as_str();
+    }
+    Digest::of(whole)
+}
+
+/// Whether `call` waited for a job that still runs.
+fn is_waiting(call: &Call, outcome: &Outcome, jobs: &Jobs) -> bool {
+    if outcome.failed || !call.name.eq_ignore_ascii_case("job") {
+        return false;
+    }
+    let arguments: Value = serde_json::from_str(call.arguments.json()).unwrap_or_default();
+    // Models give the id as a number or as text.
+    let named = arguments["id"].as_f64().or_else(|| arguments["id"].as_str()?.trim().parse().ok());
+    jobs.running().iter().any(|(id, _)| named == Some(f64::from(*id)))
 }

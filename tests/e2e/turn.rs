@@ -35,6 +35,7 @@ fn each_request_extends_the_last_and_the_prefix_is_small() {
     session.set("model", "gpt").say("One");
     session.set("mode", "plan").say("Two");
     let rounds = world.mock.rounds();
+    assert_eq!(rounds.len(), 4);
     for pair in rounds.windows(2) {
         let mut earlier = pair[0].messages.clone();
         assert!(earlier.last_mut().unwrap().prompt_cache_options.take().is_some());
@@ -84,6 +85,31 @@ fn a_repeated_failure_stops_the_turn_and_progress_does_not() {
     world.mock.state().otherwise = Box::new(|_| calling([read("missing")]));
     assert_eq!(session.attempt("Stuck").unwrap(), "max_turn_requests");
     holds!(session.text(), "kept repeating a read call");
+}
+
+#[test]
+fn calls_that_keep_giving_the_same_results_stop_the_turn() {
+    let undoing = vec![edit("a", "one", "two"), read("a"), edit("a", "two", "one")];
+    for cycle in [vec![read("a")], vec![read("a"), grep("one")], undoing] {
+        let world = world();
+        world.write("a", "one\n");
+        let mut calls = cycle.into_iter().cycle().take(100);
+        world.mock.state().otherwise =
+            Box::new(move |_| calls.next().map_or(Reply::saying("Done."), |call| calling([call])));
+        let mut session = world.session();
+        assert_eq!(session.attempt("Go").unwrap(), "max_turn_requests");
+        holds!(session.text(), "gives the same result");
+    }
+}
+
+#[test]
+fn waiting_for_a_job_or_getting_new_results_is_no_repetition() {
+    let world = world();
+    world.write("a", "same\n");
+    world.mock.script([calling([("exec", json!({ "command": "sleep 600", "background": true }))])]);
+    world.mock.script((0..20).map(|_| calling([("job", json!({ "id": 1, "timeout": 0.01 })), read("a")])));
+    world.mock.script((0..20).map(|_| calling([exec("echo >>count; wc -l count"), read("a")])));
+    assert_eq!(world.session().say("Go"), "Done.");
 }
 
 #[test]
