@@ -1,11 +1,14 @@
 //! The user's hooks: commands that run at set points, and may block what comes next or add context.
 
+mod ruling;
+
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
 use regex::{Regex, RegexBuilder};
+pub use ruling::Ruling;
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
@@ -17,7 +20,8 @@ use crate::{secrets, text};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
 const DRAIN: Duration = Duration::from_millis(50);
-const MAX_OUTPUT: usize = 64 << 10;
+/// Room for an `updatedInput` that holds a whole file.
+const MAX_OUTPUT: usize = 4 << 20;
 const BLOCKS: i32 = 2;
 
 #[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
@@ -33,15 +37,15 @@ pub enum Point {
     PostCompaction,
 }
 
-/// What the hooks of one point said, taken together.
+/// Names one hook of a [`Hooks`].
+#[derive(Clone, Copy, PartialEq)]
+pub struct HookId(usize);
+
+/// What a hook wrote to one of its pipes.
 #[derive(Default)]
-pub struct Ruling {
-    pub block: Option<String>,
-    pub approve: bool,
-    /// For the model.
-    pub context: Vec<String>,
-    /// For the user.
-    pub problems: Vec<String>,
+struct Output {
+    bytes: Vec<u8>,
+    is_cut: bool,
 }
 
 struct Hook {
@@ -103,26 +107,16 @@ impl Hooks {
         self.hooks.iter().any(|hook| hook.applies(point, tool))
     }
 
+    /// The hooks of `point`, in the order that they run.
+    pub fn matching(&self, point: Point, tool: Option<&str>) -> Vec<HookId> {
+        (0..self.hooks.len()).filter(|index| self.hooks[*index].applies(point, tool)).map(HookId).collect()
+    }
+
     /// Runs the hooks of `point` in order, until one blocks. `details` is a JSON object.
     pub async fn fire(&self, point: Point, tool: Option<&str>, details: impl Fn() -> Value) -> Ruling {
         let mut ruling = Ruling::default();
-        for hook in self.hooks.iter().filter(|hook| hook.applies(point, tool)) {
-            let mut input = details();
-            input["hook_event_name"] = point.to_string().into();
-            input["session_id"] = json!(self.session);
-            input["cwd"] = self.cwd.to_string_lossy().into();
-            let input = input.to_string();
-            let ran = timeout(hook.timeout, self.run(hook, &secrets::scrub(&input))).await;
-            let failed = |cause: String| format!("The {point} hook `{}` {cause}", text::one_line(&hook.command, 80));
-            match ran {
-                Ok(Ok((Some(0), stdout, _))) => ruling.take_in(point, &stdout),
-                Ok(Ok((Some(BLOCKS), _, stderr))) => ruling.block = Some(stderr.trim().to_owned()),
-                Ok(Ok((_, _, stderr))) => {
-                    ruling.problems.push(failed(format!("failed: {}", text::one_line(&stderr, 300))))
-                }
-                Ok(Err(error)) => ruling.problems.push(failed(format!("did not start: {error}"))),
-                Err(_) => ruling.problems.push(failed(format!("was stopped after {} s.", hook.timeout.as_secs_f64()))),
-            }
+        for id in self.matching(point, tool) {
+            ruling.add(self.fire_once(id, details()).await);
             if ruling.block.is_some() {
                 break;
             }
@@ -130,7 +124,41 @@ impl Hooks {
         ruling
     }
 
-    async fn run(&self, hook: &Hook, input: &str) -> std::io::Result<(Option<i32>, String, String)> {
+    /// Runs one hook on each of a call's `inputs`. It has approved the call only if it approves them all.
+    pub async fn fire_for_each(&self, id: HookId, inputs: &[Value]) -> Ruling {
+        let mut ruling = Ruling { approve: !inputs.is_empty(), ..Ruling::default() };
+        for input in inputs {
+            ruling.add(self.fire_once(id, input.clone()).await);
+            if ruling.block.is_some() {
+                break;
+            }
+        }
+        ruling
+    }
+
+    async fn fire_once(&self, id: HookId, mut input: Value) -> Ruling {
+        let hook = &self.hooks[id.0];
+        input["hook_event_name"] = hook.point.to_string().into();
+        input["session_id"] = json!(self.session);
+        input["cwd"] = self.cwd.to_string_lossy().into();
+        let input = input.to_string();
+        let input = secrets::scrub(&input);
+
+        let name = format!("The {} hook `{}`", hook.point, text::one_line(&hook.command, 80));
+        let failure = match timeout(hook.timeout, self.run(hook, &input)).await {
+            Ok(Ok((Some(0), stdout, _))) => {
+                return Ruling::from_stdout(hook.point, &input, &stdout)
+                    .unwrap_or_else(|cause| Ruling::unreadable(format!("{name} {cause}")));
+            }
+            Ok(Ok((Some(BLOCKS), _, stderr))) => return Ruling::blocking(&stderr.text()),
+            Ok(Ok((_, _, stderr))) => format!("failed: {}", text::one_line(&text::plain(&stderr.text()), 300)),
+            Ok(Err(error)) => format!("did not start: {error}"),
+            Err(_) => format!("was stopped after {} s.", hook.timeout.as_secs_f64()),
+        };
+        Ruling { problems: vec![format!("{name} {failure}")], ..Ruling::default() }
+    }
+
+    async fn run(&self, hook: &Hook, input: &str) -> std::io::Result<(Option<i32>, Output, Output)> {
         let mut command = Shell::get().command(&hook.command, &hook.folder).await;
         command
             .env("DEVIN_PROJECT_DIR", &hook.folder)
@@ -139,12 +167,11 @@ impl Hooks {
             .stderr(Stdio::piped());
         let mut tree = Tree::spawn(command)?;
         let (stdin, stdout, stderr) = (tree.stdin(), tree.stdout(), tree.stderr());
-        let (mut out, mut err) = (Vec::new(), Vec::new());
+        let (mut out, mut err) = (Output::default(), Output::default());
         let status = {
             // A hook need not read its input.
             let feed = async { stdin?.write_all(input.as_bytes()).await.ok() };
-            let mut talk =
-                std::pin::pin!(async { tokio::join!(feed, collect(stdout, &mut out), collect(stderr, &mut err)) });
+            let mut talk = std::pin::pin!(async { tokio::join!(feed, out.collect(stdout), err.collect(stderr)) });
             tokio::select! {
                 _ = &mut talk => tree.wait().await?,
                 status = tree.wait() => {
@@ -154,33 +181,21 @@ impl Hooks {
             }
         };
         self.jobs.adopt(tree);
-        Ok((status.code(), text::plain(&String::from_utf8_lossy(&out)), text::plain(&String::from_utf8_lossy(&err))))
+        Ok((status.code(), out, err))
     }
 }
 
-async fn collect(pipe: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) -> Option<()> {
-    let mut pipe = pipe?;
-    while pipe.read_buf(kept).await.ok()? > 0 {
-        kept.truncate(MAX_OUTPUT);
-    }
-    Some(())
-}
-
-impl Ruling {
-    fn take_in(&mut self, point: Point, stdout: &str) {
-        let Ok(said @ Value::Object(_)) = serde_json::from_str(stdout) else {
-            if matches!(point, Point::SessionStart | Point::UserPromptSubmit) && !stdout.trim().is_empty() {
-                self.context.push(stdout.trim().to_owned());
-            }
-            return;
-        };
-        let specific = &said["hookSpecificOutput"];
-        let reason = said["reason"].as_str().or(specific["permissionDecisionReason"].as_str());
-        match said["decision"].as_str().or(specific["permissionDecision"].as_str()).map(str::to_lowercase).as_deref() {
-            Some("block" | "deny") => self.block = Some(reason.unwrap_or_default().to_owned()),
-            Some("approve" | "allow") => self.approve = true,
-            _ => {}
+impl Output {
+    async fn collect(&mut self, pipe: Option<impl AsyncRead + Unpin>) -> Option<()> {
+        let mut pipe = pipe?;
+        while pipe.read_buf(&mut self.bytes).await.ok()? > 0 {
+            self.is_cut |= self.bytes.len() > MAX_OUTPUT;
+            self.bytes.truncate(MAX_OUTPUT);
         }
-        self.context.extend(specific["additionalContext"].as_str().map(str::to_owned));
+        Some(())
+    }
+
+    fn text(&self) -> String {
+        String::from_utf8_lossy(&self.bytes).trim_start_matches('\u{feff}').trim().to_owned()
     }
 }

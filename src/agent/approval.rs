@@ -1,24 +1,35 @@
-//! Gets leave for a call. The order is: deny rules, `PreToolUse` hooks, and for what asks, `PermissionRequest` hooks
-//! and then the user.
+//! Gets approval for a call. The order is: deny rules, `PreToolUse` hooks, and for what asks, `PermissionRequest`
+//! hooks and then the user. A call that a hook changes starts again from the top.
 
 use super::Agent;
+use super::call_hooks::{Review, Reviewed};
 use super::calls::Prepared;
 use crate::choice::Mode;
-use crate::hooks::{Point, Ruling};
+use crate::hooks::Point;
 use crate::host::{Consent, Event, Permission};
 use crate::policy::{Always, Approval, Question};
-use crate::tools::{CANCELLED, Context};
+use crate::tools::Context;
 use crate::transcript::Kind;
 
 const NO_WAY_ROUND: &str =
     "Do not look for another way to do the same. Carry on without it, or tell the user what you need.";
 
-pub(super) struct Leave {
-    pub approval: Approval,
-    /// From hooks, for the model.
-    pub context: Vec<String>,
-    /// The question that the user said yes to.
+/// What a call gathers on its way, across redirects.
+#[derive(Default)]
+pub(super) struct CallState {
+    /// What hooks say to the model.
+    pub hook_context: Vec<String>,
+    /// The arguments that hooks changed, as JSON for the model.
+    pub hook_changes: Vec<String>,
+    /// The policy's question that the user said yes to, which a redirect does not ask again.
     answered: Option<String>,
+}
+
+/// A question as the user gets it.
+struct Asking<'a> {
+    reason: &'a str,
+    always: Option<&'a Always>,
+    guards_content: bool,
 }
 
 pub(super) fn refusal(reason: &str) -> String {
@@ -26,49 +37,70 @@ pub(super) fn refusal(reason: &str) -> String {
 }
 
 impl Agent<'_> {
-    /// `earlier` is the leave for the step of the same call that led here. What it settled is not asked again.
     pub(super) async fn approve(
         &self,
         cx: &Context<'_>,
-        call: &Prepared,
-        earlier: Option<Leave>,
-    ) -> Result<Leave, String> {
-        // A deny rule ends the call before any hook sees it.
-        let _ = self.judge(call).await?;
-        let Ruling { approve, mut context, .. } = self.guard(Point::PreToolUse, call).await?;
-        let mut answered = earlier.and_then(|earlier| earlier.answered);
-        let mut turn_to_ask = None;
-        let question = loop {
-            match self.judge(call).await? {
-                Ok(approval) => return Ok(Leave { approval, context, answered }),
-                Err(question) if (approve && !question.user_only) || answered.as_ref() == Some(&question.reason) => {
-                    return Ok(Leave { approval: question.granted(), context, answered });
-                }
-                Err(question) if turn_to_ask.is_some() => break question,
-                // The answer to another call may settle this one, so it is judged again after the wait.
-                Err(_) => turn_to_ask = Some(cx.until_cancelled(self.kit.asking.lock()).await?),
+        call: &mut Prepared,
+        state: &mut CallState,
+    ) -> Result<Approval, String> {
+        let mut review = Review::default();
+        loop {
+            // A deny rule ends the call before any hook sees it.
+            let _ = self.judge(call).await?;
+            if self.review(Point::PreToolUse, cx, call, &mut review, state).await? == Reviewed::Changed {
+                continue;
             }
-        };
-        let ruling = self.guard(Point::PermissionRequest, call).await?;
-        context.extend(ruling.context);
-        if !ruling.approve || question.user_only {
-            self.ask(cx, call, &question).await?;
-            answered = Some(question.reason.clone());
+
+            let mut turn_to_ask = None;
+            let verdict = loop {
+                match self.judge(call).await? {
+                    Ok(approval) if review.ask.is_none() => return Ok(approval),
+                    Err(question) if review.answers(Point::PreToolUse, &question) => return Ok(question.granted()),
+                    Err(question) if review.ask.is_none() && state.answered.as_ref() == Some(&question.reason) => {
+                        return Ok(question.granted());
+                    }
+                    verdict if turn_to_ask.is_some() => break verdict,
+                    // The answer to another call may settle this one, so it is judged again after the wait.
+                    _ => turn_to_ask = Some(cx.until_cancelled(self.kit.asking.lock()).await?),
+                }
+            };
+
+            if self.review(Point::PermissionRequest, cx, call, &mut review, state).await? == Reviewed::Changed {
+                continue;
+            }
+            let question = verdict.as_ref().err();
+            if let Some(hook_reason) = &review.ask {
+                self.ask_for_hook(cx, call, hook_reason, question).await?;
+            } else if let Some(question) = question
+                && !review.answers(Point::PermissionRequest, question)
+            {
+                let Question { reason, always, guards_content, .. } = question;
+                self.ask(cx, call, Asking { reason, always: always.as_ref(), guards_content: *guards_content }).await?;
+                state.answered = Some(reason.clone());
+            }
+
+            // The mode may have changed while the user was asked.
+            let _ = self.judge(call).await?;
+            return Ok(verdict.unwrap_or_else(Question::granted));
         }
-        // The mode may have changed while the user was asked.
-        let _ = self.judge(call).await?;
-        Ok(Leave { approval: question.granted(), context, answered })
     }
 
-    async fn guard(&self, point: Point, call: &Prepared) -> Result<Ruling, String> {
-        let ruling = self.hook(point, Some(&call.parsed.name), || call.for_hook()).await.map_err(|_| CANCELLED)?;
-        match &ruling.block {
-            Some(reason) => Err(refusal(&format!("The user's hook blocked this call: {reason}"))),
-            None => Ok(ruling),
+    /// One answer settles the hook's question and the policy's. "Always" is not offered: the hook would ask again.
+    async fn ask_for_hook(
+        &self,
+        cx: &Context<'_>,
+        call: &Prepared,
+        hook_reason: &str,
+        question: Option<&Question>,
+    ) -> Result<(), String> {
+        let mut reason = hook_reason.trim_end_matches('.').to_owned();
+        if let Some(question) = question {
+            reason += &format!(". {}", question.reason);
         }
+        self.ask(cx, call, Asking { reason: &reason, always: None, guards_content: true }).await
     }
 
-    async fn ask(&self, cx: &Context<'_>, call: &Prepared, question: &Question) -> Result<(), String> {
+    async fn ask(&self, cx: &Context<'_>, call: &Prepared, question: Asking<'_>) -> Result<(), String> {
         // A call that cannot work is not worth the user's time, unless its error would tell of a guarded file.
         let diffs = call
             .parsed
@@ -76,7 +108,7 @@ impl Agent<'_> {
             .preview(cx)
             .await
             .or_else(|why| if question.guards_content { Ok(Vec::new()) } else { Err(why) })?;
-        let always = question.always.as_ref().map(|always| match always {
+        let always = question.always.map(|always| match always {
             Always::AcceptEdits => "Allow, and accept all edits in this session".to_owned(),
             Always::Grants(grants) => format!(
                 "Always allow {} here",
@@ -85,8 +117,8 @@ impl Agent<'_> {
         });
         let view = &call.declared.view;
         let request =
-            Permission { key: cx.key, view, diffs: &diffs, reason: &question.reason, always: always.as_deref() };
-        match (cx.until_cancelled(self.journal.host.permit(request)).await?, &question.always) {
+            Permission { key: cx.key, view, diffs: &diffs, reason: question.reason, always: always.as_deref() };
+        match (cx.until_cancelled(self.journal.host.permit(request)).await?, question.always) {
             (Consent::Refused, _) if view.kind == Kind::SwitchMode => {
                 return Err("The user wants to keep planning. Ask what should change.".into());
             }

@@ -1,14 +1,14 @@
-//! Runs a round's calls. Those that only read run side by side, and every other waits for all before it.
+//! Runs a round's calls. Reads run side by side, as do subagents that write. Every other waits for all before it.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::StreamExt;
-use serde_json::json;
 
+use super::approval::CallState;
 use super::{Agent, Halt, Role, subagent};
 use crate::policy::Effect;
-use crate::tools::{Context, Declared, Parsed};
+use crate::tools::{Context, Declared, Overlap, Parsed};
 use crate::transcript::{Arguments, Call, CallKey, CallView, Entry, Kind, Outcome};
 
 const MAX_AT_ONCE: usize = 8;
@@ -19,18 +19,6 @@ pub(super) struct Prepared {
     pub declared: Declared,
 }
 
-impl Prepared {
-    /// What a hook reads on stdin.
-    pub fn for_hook(&self) -> serde_json::Value {
-        let mut input = self.parsed.input.clone();
-        // Hooks that were written for other agents look for this name.
-        if let Some(path) = self.declared.view.locations.first().filter(|_| input.get("path").is_some()) {
-            input["file_path"] = path.to_string_lossy().into();
-        }
-        json!({ "tool_name": self.parsed.name, "tool_input": input })
-    }
-}
-
 impl Agent<'_> {
     /// The outcomes, in the model's order.
     pub(super) async fn run_calls(&self, calls: &[Call]) -> Result<Vec<Arc<Outcome>>, Halt> {
@@ -39,14 +27,16 @@ impl Agent<'_> {
         while waiting.peek().is_some() && !self.cancel.is_cancelled() {
             // A call is prepared only after every change before it, since a change can move where a path leads.
             let mut batch = Vec::new();
+            let mut batch_overlap = None;
             while let Some(&call) = waiting.peek() {
                 let prepared = self.prepare_call(&call.key, &call.name, &call.arguments);
-                let overlaps = prepared.iter().flat_map(|prepared| &prepared.declared.effects).all(Effect::may_overlap);
-                if overlaps || batch.is_empty() {
-                    batch.push(self.run_call(call, prepared));
-                    waiting.next();
+                let overlap = prepared.as_ref().map_or(Overlap::WithReads, |prepared| prepared.declared.overlap);
+                if *batch_overlap.get_or_insert(overlap) != overlap {
+                    break;
                 }
-                if !overlaps {
+                batch.push(self.run_call(call, prepared));
+                waiting.next();
+                if overlap == Overlap::Never {
                     break;
                 }
             }
@@ -92,15 +82,15 @@ impl Agent<'_> {
     }
 
     /// The outcome, and the files that the call worked on.
-    async fn run_call(&self, call: &Call, prepared: Result<Prepared, String>) -> (Arc<Outcome>, Vec<PathBuf>) {
+    async fn run_call(&self, call: &Call, mut prepared: Result<Prepared, String>) -> (Arc<Outcome>, Vec<PathBuf>) {
         let view = match &prepared {
             Ok(prepared) => prepared.declared.view.clone(),
             Err(_) => CallView::new(Kind::Other, &format!("Invalid call of {}", call.name)),
         };
         self.journal.record(Entry::Started { key: call.key.clone(), view: Arc::new(view) }).await;
-        let outcome = match &prepared {
-            Ok(prepared) => self.carry_out(&call.key, prepared).await.unwrap_or_else(Outcome::failure),
-            Err(why) => Outcome::failure(why),
+        let outcome = match &mut prepared {
+            Ok(prepared) => self.carry_out(&call.key, prepared).await,
+            Err(why) => Outcome::failure(why.as_str()),
         };
         let effects = prepared.iter().filter(|_| !outcome.failed).flat_map(|prepared| &prepared.declared.effects);
         let touched = effects.filter_map(|effect| match effect {
@@ -112,18 +102,39 @@ impl Agent<'_> {
         (outcome, touched)
     }
 
-    async fn carry_out(&self, key: &CallKey, prepared: &Prepared) -> Result<Outcome, String> {
+    /// If a hook changes the call, `call` is left as the one that was judged in the end.
+    async fn carry_out(&self, key: &CallKey, call: &mut Prepared) -> Outcome {
+        let mut state = CallState::default();
+        let mut outcome = match self.approve_and_run(key, call, &mut state).await {
+            Ok(mut outcome) => {
+                state.hook_context.extend(self.after_call(call, &mut outcome).await);
+                outcome
+            }
+            Err(why) => Outcome::failure(why),
+        };
+        for changes in state.hook_changes {
+            outcome.text += &format!("\n[The user's hook changed this call's arguments to: {changes}]");
+        }
+        for said in state.hook_context {
+            outcome.text += &format!("\n[The user's hook says: {said}]");
+        }
+        outcome
+    }
+
+    async fn approve_and_run(
+        &self,
+        key: &CallKey,
+        call: &mut Prepared,
+        state: &mut CallState,
+    ) -> Result<Outcome, String> {
         let cx = self.context(key);
-        let mut leave = self.approve(&cx, prepared, None).await?;
-        let mut outcome = prepared.parsed.tool.run(&cx, &leave.approval).await.unwrap_or_else(Outcome::failure);
+        let approval = self.approve(&cx, call, state).await?;
+        let mut outcome = call.parsed.tool.run(&cx, &approval).await.unwrap_or_else(Outcome::failure);
         for _ in 0..MAX_REDIRECTS {
             let Some(arguments) = outcome.follow_with.take() else { break };
-            let next = self.prepare_call(key, &prepared.parsed.name, &Arguments::Object(arguments.to_string()))?;
-            leave = self.approve(&cx, &next, Some(leave)).await?;
-            outcome = next.parsed.tool.run(&cx, &leave.approval).await?;
-        }
-        for said in [leave.context, self.after_call(prepared, &mut outcome).await].concat() {
-            outcome.text += &format!("\n[The user's hook says: {said}]");
+            let mut next = self.prepare_call(key, &call.parsed.name, &Arguments::Object(arguments.to_string()))?;
+            let approval = self.approve(&cx, &mut next, state).await?;
+            outcome = next.parsed.tool.run(&cx, &approval).await?;
         }
         Ok(outcome)
     }

@@ -62,13 +62,17 @@ impl Agent<'_> {
             before.extend(workspace.snapshot(&self.kit.project.place(&change.path)).await);
             workspace.command_starts();
         }
-        let details = || {
-            let mut details = call.for_hook();
-            details["tool_response"] = json!({ "success": !outcome.failed, "output": outcome.text });
-            details
-        };
-        // A cancel here must not lose the outcome of a call that has run.
-        let ruling = self.hook(Point::PostToolUse, tool, details).await.unwrap_or_default();
+        let mut said = Vec::new();
+        if self.kit.hooks.exist_for(Point::PostToolUse, tool) {
+            for mut input in call.hook_inputs() {
+                input["tool_response"] = json!({ "success": !outcome.failed, "output": outcome.text });
+                // A cancel here must not lose the outcome of a call that has run.
+                let ruling = self.hook(Point::PostToolUse, tool, || input.clone()).await.unwrap_or_default();
+                said.extend(ruling.block);
+                said.extend(ruling.context);
+            }
+        }
+        said.dedup();
         for old in before {
             if let Some(new) = workspace.snapshot(&old.place).await.ok().filter(|new| new.content() != old.content()) {
                 outcome.text +=
@@ -77,6 +81,6 @@ impl Agent<'_> {
                 outcome.effects.changes.push(change);
             }
         }
-        ruling.block.into_iter().chain(ruling.context).collect()
+        said
     }
 }

@@ -2,6 +2,7 @@
 
 mod approval;
 mod attach;
+mod call_hooks;
 mod calls;
 mod compaction;
 mod hooks;

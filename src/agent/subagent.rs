@@ -15,7 +15,7 @@ use crate::host::{Consent, Event, Host, Permission};
 use crate::instructions::{Guidance, Profile};
 use crate::policy::{Approval, Effect};
 use crate::text;
-use crate::tools::{CANCELLED, Context, Declared, Definition, Tool};
+use crate::tools::{CANCELLED, Context, Declared, Definition, Overlap, Tool};
 use crate::transcript::{CallKey, CallView, Entry, Kind, Outcome, Prompt};
 
 const MAX_REPORT: usize = 50 << 10;
@@ -55,6 +55,10 @@ pub fn may_use(profile: &Profile, tool: &str) -> bool {
     !MAIN_ONLY.contains(&&*tool) && (profile.tools.is_empty() || profile.tools.iter().any(names))
 }
 
+fn only_reads(profile: &Profile) -> bool {
+    !profile.tools.is_empty() && profile.tools.iter().all(|tool| EXPLORER_TOOLS.contains(&tool.as_str()))
+}
+
 impl Subagent {
     fn profile(&self, cx: &Context) -> Result<Profile, String> {
         let profiles = &cx.kit.instructions.profiles;
@@ -73,8 +77,13 @@ impl Subagent {
 
 #[async_trait]
 impl Tool for Subagent {
-    fn declare(&self, _: &Context) -> Result<Declared, String> {
-        Ok(Declared::new(Kind::Other, format!("Subagent: {}", self.description), vec![Effect::Delegate]))
+    fn declare(&self, cx: &Context) -> Result<Declared, String> {
+        let mut declared =
+            Declared::new(Kind::Other, format!("Subagent: {}", self.description), vec![Effect::Delegate]);
+        if self.profile(cx).is_ok_and(|profile| only_reads(&profile)) {
+            declared.overlap = Overlap::WithReads;
+        }
+        Ok(declared)
     }
 
     async fn run(&self, cx: &Context<'_>, _: &Approval) -> Result<Outcome, String> {

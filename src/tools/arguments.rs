@@ -48,6 +48,13 @@ impl Definition {
             .map_err(|error| format!("The arguments do not fit: {error}. {name} takes {schema}"))?;
         Ok(Parsed { name: name.clone(), input, tool })
     }
+
+    /// The name under which this tool takes the argument `given`, which may be another agent's name for it.
+    pub fn argument_name(&self, given: &str) -> Option<&str> {
+        let known = self.spec.schema["properties"].as_object()?;
+        let exact = known.keys().find(|name| *name == given);
+        exact.or_else(|| known.keys().find(|name| is_other_name_for(given, name))).map(String::as_str)
+    }
 }
 
 /// Drops what costs tokens in every round and tells a model nothing.
@@ -78,14 +85,16 @@ fn rename(input: &mut Value, schema: &Value) {
     {
         given["command"] = script.clone();
     }
-    let bare = |name: &str| name.replace(['_', '-'], "").to_lowercase();
     for stray in given.keys().filter(|key| !known.contains_key(*key)).cloned().collect::<Vec<_>>() {
-        let is_alias =
-            |name: &str| ALIASES.iter().any(|(ours, theirs)| *ours == name && theirs.contains(&&*bare(&stray)));
-        let meant =
-            known.keys().find(|name| !given.contains_key(*name) && (bare(name) == bare(&stray) || is_alias(name)));
+        let meant = known.keys().find(|name| !given.contains_key(*name) && is_other_name_for(&stray, name));
         given.extend(meant.cloned().zip(given.get(&stray).cloned()));
     }
+}
+
+fn is_other_name_for(given: &str, name: &str) -> bool {
+    let bare = |name: &str| name.replace(['_', '-'], "").to_lowercase();
+    let given = bare(given);
+    given == bare(name) || ALIASES.iter().any(|(ours, theirs)| *ours == name && theirs.contains(&given.as_str()))
 }
 
 /// Turns a number, switch, list or object that came as text into what `schema` wants.

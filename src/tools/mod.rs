@@ -61,6 +61,16 @@ pub struct Context<'a> {
 pub struct Declared {
     pub view: CallView,
     pub effects: Vec<Effect>,
+    pub overlap: Overlap,
+}
+
+/// Which of its neighbours in a round a call may run at the same time as.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Overlap {
+    WithReads,
+    /// For a subagent that can write. The model is told that those of one round run at once.
+    WithWritingSubagents,
+    Never,
 }
 
 /// An error is text for the model, and says what to do next.
@@ -115,6 +125,14 @@ impl Kit {
         self.built_in().chain([extra]).map(|tool| tool.spec.clone()).chain(mcp::specs(&self.offers)).collect()
     }
 
+    /// The name under which `tool` takes the argument `given`, if it does. An MCP tool is given any.
+    pub fn argument_name<'a>(&self, tool: &str, given: &'a str, extra: &'static Definition) -> Option<&'a str> {
+        match self.built_in().chain([extra]).find(|definition| definition.spec.name == tool) {
+            Some(definition) => definition.argument_name(given),
+            None => Some(given),
+        }
+    }
+
     pub fn parse(&self, name: &str, json: &str, extra: &'static Definition) -> Result<Parsed, String> {
         let input = serde_json::from_str(json).map_err(|error| format!("The arguments cannot be read: {error}."))?;
         match self.built_in().chain([extra]).find(|tool| tool.spec.name.eq_ignore_ascii_case(name)) {
@@ -137,7 +155,14 @@ impl Declared {
             })
             .collect();
         locations.dedup();
-        Self { view: CallView { locations, ..CallView::new(kind, title.as_ref()) }, effects }
+        let overlap = if !effects.iter().all(Effect::may_overlap) {
+            Overlap::Never
+        } else if effects.iter().all(Effect::changes_nothing) {
+            Overlap::WithReads
+        } else {
+            Overlap::WithWritingSubagents
+        };
+        Self { view: CallView { locations, ..CallView::new(kind, title.as_ref()) }, effects, overlap }
     }
 
     pub fn with_detail(mut self, markdown: String) -> Self {

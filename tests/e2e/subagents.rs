@@ -14,7 +14,9 @@ fn a_subagent_has_its_own_context_and_shares_permission_cost_and_undo() {
     assert_eq!(session.say("MAIN-TASK"), "Done.");
     let rounds = world.mock.rounds();
     lacks!(text_of(&rounds[1]), "MAIN-TASK");
-    assert!(rounds[1].cascade_id != rounds[0].cascade_id && rounds[1].tools.iter().all(|tool| tool.name != "subagent"));
+    assert_ne!(rounds[1].cascade_id, rounds[0].cascade_id);
+    let is_offered = |name: &str| rounds[1].tools.iter().any(|tool| tool.name == name);
+    assert!(is_offered("write") && !is_offered("subagent"));
     assert_eq!(rounds[3].messages.last().unwrap().prompt, "REPORT");
     let asked = &session.editor.permissions()[0]["toolCall"];
     assert_eq!(
@@ -53,7 +55,7 @@ fn subagents_run_at_once_and_end_with_a_cancel() {
     session.editor.until("both requests", |_| world.mock.rounds().len() == 3);
     session.cancel();
     assert_eq!(session.end(turn).unwrap(), "cancelled");
-    assert!(session.calls().iter().all(|call| call["status"] == "failed"));
+    assert_eq!(session.calls().iter().map(|call| &call["status"]).collect::<Vec<_>>(), ["failed", "failed"]);
 }
 
 #[test]
@@ -78,4 +80,23 @@ fn a_subagent_that_gives_no_report_fails() {
     ]);
     world.session().say("Go");
     holds!(world.last_results::<1>()[0].prompt, "without a report");
+}
+
+#[test]
+fn reads_keep_their_place_around_a_subagent_that_writes() {
+    let world = world();
+    world.write("a", "old\n");
+    let mut session = world.session();
+    world.mock.script([
+        calling([read("a"), subagent("Change", ""), read("a"), subagent("Look", "explore")]),
+        calling([edit("a", "old", "new")]),
+        Reply::saying("CHANGED"),
+        Reply::saying("LOOKED"),
+    ]);
+    session.say("Go");
+    let results = world.last_results::<4>().map(|result| result.prompt);
+    assert_eq!(results, ["1\told\n", "CHANGED", "1\tnew\n", "LOOKED"]);
+    let updates = session.updates("tool_call");
+    let first_done = updates.iter().position(|update| update["status"] == "completed").unwrap();
+    assert!(first_done < updates.iter().position(|update| update["title"] == "Subagent: Probe").unwrap());
 }
