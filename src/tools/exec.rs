@@ -18,6 +18,8 @@ use crate::{disk, paths, secrets, text};
 
 /// With no timeout, a command that runs this long becomes a job.
 const BECOMES_A_JOB: Duration = Duration::from_secs(120);
+/// A longer timeout is most likely meant in milliseconds.
+const MAX_TIMEOUT_SECONDS: f64 = 3600.0;
 /// Long enough to see a background command fail at once, which saves a round.
 const BACKGROUND_GLANCE: Duration = Duration::from_millis(300);
 /// A command that ends sooner than this shows its output just once, in its result.
@@ -42,7 +44,7 @@ pub fn definition() -> Definition {
 #[derive(Deserialize, JsonSchema)]
 struct Exec {
     command: String,
-    /// Seconds after which it is stopped
+    /// Seconds after which it is stopped, up to 3600
     timeout: Option<f64>,
     /// The folder to run in; use this rather than cd
     #[serde(default)]
@@ -60,6 +62,14 @@ impl Tool for Exec {
     fn declare(&self, cx: &Context) -> Result<Declared, String> {
         if self.command.trim().is_empty() || self.command.len() > MAX_COMMAND {
             return Err("The command is empty, or longer than 120 KiB. Put a long script in a file with write.".into());
+        }
+        if let Some(seconds) = self.timeout
+            && seconds > MAX_TIMEOUT_SECONDS
+        {
+            return Err(format!(
+                "`timeout` is in seconds, not milliseconds, and {seconds} is over the limit of {MAX_TIMEOUT_SECONDS} \
+                 (one hour). For a command that needs longer, leave it out."
+            ));
         }
         let (project, cwd) = (&cx.kit.project, cx.place(&self.cwd));
         let script = Script::parse(&self.command, Shell::get().syntax, &cwd.real, &project.dirs.home);
