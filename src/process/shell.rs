@@ -34,7 +34,7 @@ impl Shell {
         static SHELL: LazyLock<Shell> = LazyLock::new(|| {
             let posix = |program| Shell { program, syntax: Syntax::Posix };
             if !cfg!(windows) {
-                return posix(which::which("bash").unwrap_or_else(|_| "/bin/sh".into()));
+                return posix(installed("bash").next().unwrap_or_else(|| "/bin/sh".into()));
             }
             // The `bash` on a Windows PATH is usually WSL's, which sees other files. Git's is the one to use.
             let installers = [
@@ -44,9 +44,9 @@ impl Shell {
             let beside = |git: PathBuf| {
                 git.ancestors().skip(2).take(2).map(|dir| dir.join("bin/bash.exe")).find(|path| path.is_file())
             };
-            let bash = which::which_all("git").into_iter().flatten().chain(installers).find_map(beside);
+            let bash = installed("git").chain(installers).find_map(beside);
             bash.map(posix).unwrap_or_else(|| Shell {
-                program: which::which("pwsh").unwrap_or_else(|_| "powershell.exe".into()),
+                program: installed("pwsh").next().unwrap_or_else(|| "powershell.exe".into()),
                 syntax: Syntax::PowerShell,
             })
         });
@@ -79,16 +79,34 @@ impl Shell {
     }
 }
 
+/// A PATH of the absolute ones among `folders`. A relative or empty entry would let a repository supply its own `ls`,
+/// and so would a PATH with no entry at all.
+fn absolute_path_list(folders: impl Iterator<Item = PathBuf>) -> OsString {
+    match env::join_paths(folders.filter(|folder| folder.is_absolute())) {
+        Ok(path) if !path.is_empty() => path,
+        _ if cfg!(windows) => r"C:\Windows\System32".into(),
+        _ => "/usr/bin:/bin".into(),
+    }
+}
+
+/// The agent's own PATH, without its relative entries.
+pub(super) fn inherited_path() -> OsString {
+    absolute_path_list(env::split_paths(&env::var_os("PATH").unwrap_or_default()))
+}
+
+fn installed(program: &'static str) -> impl Iterator<Item = PathBuf> {
+    which::which_in_global(program, Some(inherited_path())).into_iter().flatten()
+}
+
 /// The login shell's PATH, behind any folders that only ours has (an active virtual environment, say).
 pub async fn user_path() -> &'static OsString {
     static PATH: OnceCell<OsString> = OnceCell::const_new();
     PATH.get_or_init(async || {
-        let inherited = env::var_os("PATH").unwrap_or_default();
+        let inherited = inherited_path();
         let Ok(Some(login)) = tokio::time::timeout(LOGIN_SHELL_TIMEOUT, login_path()).await else { return inherited };
         let login: Vec<_> = env::split_paths(&login).collect();
         let own = env::split_paths(&inherited).filter(|dir| !login.contains(dir));
-        // A relative entry would let a repository supply its own `ls`.
-        env::join_paths(own.chain(login.iter().cloned()).filter(|dir| dir.is_absolute())).unwrap_or(inherited)
+        absolute_path_list(own.chain(login.iter().cloned()))
     })
     .await
 }
@@ -98,6 +116,8 @@ async fn login_path() -> Option<String> {
     let mut command = super::bare_command(paths::variable("SHELL").filter(|_| cfg!(unix))?);
     // Interactive too, since version managers set themselves up in the rc files.
     command.args(["-l", "-i", "-c", &format!("echo; echo {MARK}; /usr/bin/printenv PATH")]).stdout(Stdio::piped());
+    // A profile may put `.` in the PATH and then run programs, so it must not start in a repository.
+    command.current_dir(env::home_dir().filter(|home| home.is_dir()).unwrap_or_else(|| "/".into()));
     let mut tree = Tree::spawn(command).ok()?;
     let mut lines = BufReader::new(tree.stdout()?.take(MAX_LOGIN_OUTPUT)).split(b'\n');
     while !lines.next_segment().await.ok()??.ends_with(MARK.as_bytes()) {}
