@@ -1,10 +1,12 @@
 //! Where things are kept, and what a path really names.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs, io};
 
 use etcetera::BaseStrategy;
+use unicode_normalization::UnicodeNormalization;
 
 const MAX_LINKS: usize = 40;
 
@@ -82,6 +84,15 @@ pub fn tidy(path: &Path) -> PathBuf {
         }
         out
     })
+}
+
+/// A path or pattern in one Unicode form and one case, for matchers that already ignore the case of ASCII.
+pub fn fold_unicode(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() {
+        text.into()
+    } else {
+        text.chars().flat_map(char::to_lowercase).nfc().collect::<String>().into()
+    }
 }
 
 /// The file that an absolute `path` leads to, whether or not it exists. A dangling link leads to its target.

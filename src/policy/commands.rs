@@ -37,9 +37,15 @@ impl Case<'_> {
         let parts = &run.script.parts;
         let files = || run.script.files.iter().zip(&run.places);
         let mut found = Vec::from_iter(self.refusal(run));
-        found.extend(parts.iter().filter_map(|part| self.restriction(Subject::Command(part))));
+        for part in parts.iter().chain(&run.script.guessed_parts) {
+            found.extend(self.restriction(Subject::Command(part)));
+        }
         found.extend(files().filter_map(|(file, place)| self.file_restriction(file.access, place)));
         found.extend(self.doubt());
+        // The sandbox is no help here: git has its own copy of what is staged or committed.
+        if self.shows_hidden_files {
+            found.extend(ask("It may show a file that holds secrets or is off limits", None));
+        }
 
         let cap = self.policy.command_cap;
         let unasked = match self.mode {
@@ -99,11 +105,9 @@ impl Case<'_> {
     }
 
     fn only_reads(&self, part: &Part, run: &Run) -> bool {
-        let hides_files = self.has_ignore_files || self.policy.rules.on_reads().next().is_some();
         match part.nature {
             Nature::Reads => true,
-            Nature::GitNames => run.git_is_ordinary,
-            Nature::GitContent => run.git_is_ordinary && !hides_files,
+            Nature::GitNames | Nature::GitContent => run.git_is_ordinary,
             Nature::Other => false,
         }
     }

@@ -67,8 +67,11 @@ impl Effect {
         if let Self::Run(run) = self { Some(run) } else { None }
     }
 
-    pub fn shows_unnamed_files(&self) -> bool {
-        self.run().is_some_and(|run| run.script.parts.iter().any(|part| part.nature == super::Nature::GitContent))
+    /// The script, if the workspace's own git would print files that it does not name.
+    pub fn script_showing_unnamed_files(&self) -> Option<&Script> {
+        let run = self.run()?;
+        let shows_content = run.script.parts.iter().any(|part| part.nature == super::Nature::GitContent);
+        if shows_content && run.git_is_ordinary { Some(&run.script) } else { None }
     }
 
     pub fn changes_nothing(&self) -> bool {

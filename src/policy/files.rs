@@ -16,11 +16,7 @@ impl Policy {
     }
 
     fn is_secret(&self, place: &Place) -> bool {
-        let in_key_store = |path: &Path| {
-            path.strip_prefix(&self.anchors.home)
-                .is_ok_and(|rest| sensitive::KEY_STORES.iter().any(|store| rest.starts_with(store)))
-        };
-        place.spellings().any(|path| sensitive::is_secret(path) || in_key_store(path))
+        place.spellings().any(|path| sensitive::is_secret(path) || under(&self.key_stores, path))
     }
 
     /// Only the part below the workspace counts, since a workspace may itself lie under such a folder.
@@ -33,7 +29,7 @@ impl Policy {
     }
 
     fn restricts(&self, access: Access, place: &Place, mode: Mode) -> bool {
-        let case = Case { policy: self, tool: "", mode, has_sandbox: false, has_ignore_files: false };
+        let case = Case { policy: self, tool: "", mode, has_sandbox: false, shows_hidden_files: false };
         case.file_restriction(access, place).is_some()
     }
 

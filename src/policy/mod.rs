@@ -1,23 +1,27 @@
 //! Allow, ask or deny, as a pure function of a call's declared effects. Only this module makes an [`Approval`].
 
+mod arguments;
 mod commands;
 mod effect;
 mod files;
 mod guard;
 mod programs;
+mod read_only;
 mod rule;
 mod script;
 pub mod sensitive;
 #[cfg(test)]
 mod tests;
+pub mod tool_names;
 
 use std::path::PathBuf;
 
 pub use commands::CommandCap;
 pub use effect::{Access, Effect, Place, Run};
 pub use programs::Nature;
+pub use read_only::GitSelection;
 use rule::Subject;
-pub use rule::{Anchors, Grant, Rule, Stance, literal_glob};
+pub use rule::{Anchors, Grant, Rule, Stance, file_pattern, literal_glob};
 pub use script::Script;
 
 use crate::choice::Mode;
@@ -48,6 +52,8 @@ pub struct Policy {
     pub libraries: Vec<PathBuf>,
     /// The Devin credentials.
     pub sealed: Vec<PathBuf>,
+    /// `~/.ssh` and the like, and where their links lead.
+    pub key_stores: Vec<PathBuf>,
     /// Settings folders, and the targets of linked control files.
     pub control: Vec<PathBuf>,
     pub rules: Rules,
@@ -60,7 +66,7 @@ pub struct Policy {
 pub struct Situation {
     pub mode: Mode,
     pub has_sandbox: bool,
-    /// Known only for a call that [shows unnamed files](Effect::shows_unnamed_files), since it takes a walk.
+    /// Git would print a file that the policy [conceals](Policy::conceals). Only git itself can tell.
     pub has_ignore_files: bool,
 }
 
@@ -149,13 +155,13 @@ struct Case<'a> {
     tool: &'a str,
     mode: Mode,
     has_sandbox: bool,
-    has_ignore_files: bool,
+    shows_hidden_files: bool,
 }
 
 impl Policy {
     pub fn judge(&self, tool: &str, effects: &[Effect], situation: Situation) -> Verdict {
         let Situation { mode, has_sandbox, has_ignore_files } = situation;
-        let case = Case { policy: self, tool, mode, has_sandbox, has_ignore_files };
+        let case = Case { policy: self, tool, mode, has_sandbox, shows_hidden_files: has_ignore_files };
         let by_effect: Vec<_> = effects.iter().map(|effect| (effect, case.objections(effect))).collect();
         let guards_content = by_effect
             .iter()

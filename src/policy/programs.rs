@@ -1,13 +1,13 @@
-//! What is known about particular programs: which only read, which run others, and how narrow a rule can be.
+//! What is known about particular programs: which name files, which run others, and how narrow a rule can be.
 
 use super::script::Part;
-use super::{Access, Grant};
+use super::{Access, Grant, read_only};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Nature {
     /// Reads its operands and changes nothing.
     Reads,
-    /// Reads a git repository's names and history.
+    /// Reads a git repository's names and history, and the files that its arguments name.
     GitNames,
     /// Also shows the content of files that its arguments do not name.
     GitContent,
@@ -16,7 +16,10 @@ pub enum Nature {
 
 const SHELLS: &str = "sh bash zsh dash ksh fish su";
 const WRAPPERS: &str = "env sudo doas xargs nohup time timeout nice ionice setsid stdbuf command builtin exec eval \
-    source . watch find npx bunx pnpx uvx ssh busybox strace chroot flock parallel pwsh powershell cmd trap";
+    source . watch find npx bunx pnpx uvx ssh busybox strace chroot flock parallel pwsh powershell cmd trap \
+    runuser taskset unshare nsenter caffeinate";
+/// Any argument of these may be a whole command line.
+const TAKE_COMMAND_LINES: &str = "trap watch ssh parallel tmux screen pwsh powershell cmd hyperfine concurrently";
 const INTERPRETERS: &str = "node nodejs python ruby perl php deno bun lua tsx ts-node awk osascript";
 /// Their operands are files. The second list also changes them.
 const FILE_READERS: &str = "cat head tail less more grep egrep rg sed awk cut sort uniq wc nl tac od xxd strings \
@@ -107,13 +110,71 @@ pub fn inner_scripts(words: &[String]) -> Vec<String> {
     invocations(words).find_map(script).unwrap_or_default()
 }
 
+/// The command lines that `words` may hand to a wrapper as one quoted word.
+pub fn quoted_commands(words: &[String]) -> Vec<String> {
+    for call in invocations(words) {
+        let arguments = &call[1..];
+        let found = match base_name(&call[0]).as_str() {
+            "env" => Vec::from_iter(from_option_on(arguments, 'S', "--split-string")),
+            "flock" | "script" | "runuser" | "su" => Vec::from_iter(from_option_on(arguments, 'c', "--command")),
+            "npx" => Vec::from_iter(from_option_on(arguments, 'c', "--call")),
+            name if listed(TAKE_COMMAND_LINES, name) => {
+                arguments.iter().filter(|word| word.contains([' ', '\t', '\n', ';', '&', '|'])).cloned().collect()
+            }
+            _ => continue,
+        };
+        if !found.is_empty() {
+            return found;
+        }
+    }
+    Vec::new()
+}
+
+/// The value of an option and all the words after it, as one line.
+fn from_option_on(arguments: &[String], short: char, long: &str) -> Option<String> {
+    arguments.iter().enumerate().find_map(|(at, word)| {
+        let attached = match word.strip_prefix(long) {
+            Some(rest) => rest.trim_start_matches('='),
+            None if word.starts_with("--") => return None,
+            None => word.strip_prefix('-')?.split_once(short)?.1,
+        };
+        Some(format!("{attached} {}", arguments[at + 1..].join(" ")))
+    })
+}
+
+/// Whether `words` run as commands what a pipe or a substitution gives them.
+pub fn run_their_input(words: &[String]) -> bool {
+    let program = without_assignments(words).first();
+    start_a_shell(words) || program.is_some_and(|program| listed("eval source .", program))
+}
+
+pub fn take_arguments_from_input(words: &[String]) -> bool {
+    invocations(words).any(|call| listed("xargs parallel", &base_name(&call[0])))
+}
+
+/// The texts that `words` may print, where they spell those out.
+pub fn printed_texts(words: &[String]) -> Vec<String> {
+    let Some(call) = invocations(words).find(|call| listed("echo printf yes", &base_name(&call[0]))) else {
+        return Vec::new();
+    };
+    let texts: Vec<_> =
+        call[1..].iter().skip_while(|word| word.starts_with('-')).map(|word| word.replace("\\n", "\n")).collect();
+    match texts.split_first() {
+        Some((format, values)) if base_name(&call[0]) == "printf" => {
+            let filled = values.iter().fold(format.clone(), |text, value| text.replacen("%s", value, 1));
+            [&[filled], values].concat()
+        }
+        _ => vec![texts.join(" ")],
+    }
+}
+
 pub fn changes_folder(words: &[String]) -> bool {
     invocations(words).any(|call| listed("cd pushd popd", &call[0]))
 }
 
 /// What `words` do, and the files that they name.
 pub fn examine(words: &[String]) -> (Nature, Vec<(&str, Access)>) {
-    if let Some((nature, operands)) = only_reads(words) {
+    if let Some((nature, operands)) = read_only::examine(words) {
         return (nature, operands.into_iter().map(|name| (name, Access::Read)).collect());
     }
     let is_file_program =
@@ -134,79 +195,6 @@ fn operands(arguments: &[String]) -> impl Iterator<Item = &str> {
     let dashes = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
     let before = arguments[..dashes].iter().filter(|word| !word.starts_with('-'));
     before.chain(arguments.iter().skip(dashes + 1)).map(String::as_str)
-}
-
-/// Whether every option is made of the letters in `short` and digits, or is one of `long`.
-fn options_within(arguments: &[String], short: &str, long: &str) -> bool {
-    arguments.iter().filter_map(|word| word.strip_prefix('-')).all(|option| match option.strip_prefix('-') {
-        Some(name) => name.is_empty() || listed(long, name.split('=').next().unwrap_or(name)),
-        None => option.chars().all(|letter| letter.is_ascii_digit() || short.contains(letter)),
-    })
-}
-
-/// The short list. Options are allowed one by one, so a new one that writes or runs something asks.
-fn only_reads(words: &[String]) -> Option<(Nature, Vec<&str>)> {
-    let (program, arguments) = words.split_first()?;
-    let (short, long) = match program.as_str() {
-        "echo" | "pwd" | "true" | "false" | "which" | "uname" | "whoami" | "basename" | "dirname" | "tr" => {
-            return Some((Nature::Reads, Vec::new()));
-        }
-        "git" => return git_reads(arguments),
-        "find" => return find_reads(arguments),
-        "sed" => return sed_reads(arguments),
-        "cd" => ("", ""),
-        "ls" => ("aAdFhilpRrSst", "all color"),
-        "cat" => ("AbensvT", "number"),
-        "head" | "tail" => ("cnq", "lines bytes"),
-        "wc" => ("clmwL", "lines words bytes"),
-        "sort" => ("fhknruV", "numeric-sort reverse unique"),
-        "uniq" if operands(arguments).next().is_none() => ("cdiu", "count"),
-        "grep" => ("ABCEFGHPchilLmnoqsvwx", "color ignore-case line-number count invert-match"),
-        _ => return None,
-    };
-    let mut files: Vec<_> = operands(arguments).collect();
-    // Without options that take a value, grep's first operand is its pattern.
-    if program == "grep" && !files.is_empty() && options_within(arguments, "EFGHPchilLnoqsvwx", long) {
-        files.remove(0);
-    }
-    if program == "ls" && files.is_empty() {
-        files.push(".");
-    }
-    options_within(arguments, short, long).then_some((Nature::Reads, files))
-}
-
-/// Only `sed -n 10,20p`, with which models read part of a file.
-fn sed_reads(arguments: &[String]) -> Option<(Nature, Vec<&str>)> {
-    let [quiet, script, files @ ..] = arguments else { return None };
-    let prints =
-        script.strip_suffix('p').is_some_and(|lines| lines.chars().all(|c| c.is_ascii_digit() || ",$".contains(c)));
-    (quiet == "-n" && prints && options_within(files, "", "")).then(|| (Nature::Reads, operands(files).collect()))
-}
-
-fn find_reads(arguments: &[String]) -> Option<(Nature, Vec<&str>)> {
-    const TESTS: &str = "-name -iname -path -ipath -type -maxdepth -mindepth -not -o -a -or -and -prune -print -empty";
-    let roots = arguments.iter().take_while(|word| !word.starts_with('-')).map(String::as_str).chain(["."]);
-    let tame = arguments.iter().all(|word| !word.starts_with('-') || listed(TESTS, word));
-    tame.then(|| (Nature::Reads, roots.collect()))
-}
-
-fn git_reads(arguments: &[String]) -> Option<(Nature, Vec<&str>)> {
-    const NAMES: &str = "short porcelain branch oneline graph decorate all stat shortstat numstat name-only \
-        name-status cached staged color no-color max-count since until author grep date reverse no-merges follow \
-        show-toplevel abbrev-ref show-current untracked-files others exclude-standard list remotes format pretty \
-        check";
-    let (subcommand, arguments) =
-        arguments.strip_prefix(&["--no-pager".to_owned()]).unwrap_or(arguments).split_first()?;
-    let (nature, short) = match subcommand.as_str() {
-        "status" | "rev-parse" | "ls-files" => (Nature::GitNames, "sbualno"),
-        "branch" | "remote" if operands(arguments).next().is_none() => (Nature::GitNames, "arv"),
-        "log" if options_within(arguments, "n", NAMES) && !has_option(arguments, "--check") => (Nature::GitNames, "n"),
-        "log" | "diff" | "show" | "blame" => (Nature::GitContent, "npwUL"),
-        _ => return None,
-    };
-    // `HEAD:path` names a file, and two paths outside a repository make `git diff` a plain diff.
-    let files = operands(arguments).flat_map(|word| [word, word.rsplit(':').next().unwrap_or(word)]).chain(["."]);
-    options_within(arguments, short, NAMES).then(|| (nature, files.collect()))
 }
 
 /// The narrowest rule worth keeping for `words`, or `None` where any rule would let arbitrary code through.

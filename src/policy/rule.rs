@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::script::Part;
+use super::tool_names::{TOOL_NAMES, tool_named};
 use super::{Access, Place, programs};
+use crate::paths;
 
 /// A rule that restricts is read widely, and one that permits is read narrowly.
 #[derive(Clone, Copy, PartialEq)]
@@ -101,7 +103,11 @@ impl Rule {
         let widely = self.stance == Stance::Restricts;
         match (&self.pattern, subject) {
             (Pattern::File(access, globs), Subject::File(wanted, place)) if *access == wanted => {
-                place.spellings().take(if widely { 2 } else { 1 }).any(|path| globs.is_match(path))
+                if widely {
+                    place.spellings().any(|path| globs.is_match(&*paths::fold_unicode(&path.to_string_lossy())))
+                } else {
+                    globs.is_match(&place.real)
+                }
             }
             (Pattern::Prefix(words), Subject::Command(part)) if widely => programs::may_invoke(&part.words, words),
             (Pattern::Prefix(words), Subject::Command(part)) => {
@@ -121,7 +127,7 @@ impl Rule {
             (Pattern::Tool(name), Subject::Tool(tool)) => {
                 let tool = tool.to_lowercase();
                 let edits = |name: &str| ["edit", "write", "apply_patch"].contains(&name);
-                name.strip_suffix('*').map_or(*name == tool, |stem| tool.starts_with(stem))
+                programs::fits(name, &tool)
                     || (name.starts_with("mcp__") && tool.starts_with(&format!("{name}__")))
                     || (widely && edits(name) && edits(&tool))
             }
@@ -131,28 +137,27 @@ impl Rule {
 }
 
 fn pattern(text: &str, stance: Stance, anchors: &Anchors) -> Result<Pattern, String> {
-    let Some((kind, rest)) = text.split_once('(') else {
-        if text.is_empty() || text.contains([' ', ')']) {
-            return Err("is neither a tool's name nor Kind(pattern)".into());
-        }
-        // MCP names reach the model with these characters replaced.
-        let odd = |c: char| !c.is_ascii_alphanumeric() && !"_-*".contains(c);
-        return Ok(Pattern::Tool(text.replace(odd, "_").to_lowercase()));
-    };
+    let Some((kind, rest)) = text.split_once('(') else { return tool_pattern(text, stance) };
     let inner = rest.strip_suffix(')').ok_or("lacks its closing bracket")?.trim();
     let invalid = |error: globset::Error| format!("has a bad pattern: {}", error.kind());
     let glob =
         |pattern: &str| GlobBuilder::new(pattern).case_insensitive(true).build().map(|glob| glob.compile_matcher());
-    Ok(match kind.trim().to_lowercase().as_str() {
+    Ok(match tool_named(kind).unwrap_or_default() {
         _ if inner.is_empty() => return Err("has an empty pattern".into()),
+        "read" | "write" | "edit" if stance == Stance::Restricts && starts_with_variable(inner) => {
+            return Err("starts with a variable, which is not filled in (use ~/ or the whole path)".into());
+        }
+        "exec" if inner.split_whitespace().any(|word| ["|", "||", "&&", ";"].contains(&word)) => {
+            return Err("names several commands, and a rule is held against one at a time".into());
+        }
         "read" => Pattern::File(Access::Read, file_globs(inner, stance, anchors).map_err(invalid)?),
         "write" | "edit" => Pattern::File(Access::Write, file_globs(inner, stance, anchors).map_err(invalid)?),
-        "exec" | "bash" => {
+        "exec" => {
             // People end a prefix with `*` or `:*`, as other agents have it.
             let prefix = [":*", " *"].iter().find_map(|end| inner.strip_suffix(end)).unwrap_or(inner);
             Pattern::Prefix(prefix.split_whitespace().map(|word| word.trim_matches(['"', '\'']).to_owned()).collect())
         }
-        "fetch" | "webfetch" => match inner.strip_prefix("domain:") {
+        "webfetch" => match inner.strip_prefix("domain:") {
             Some(host) if stance == Stance::Restricts => {
                 Pattern::Host(glob(&format!("{{{0},*.{0}}}", host.trim())).map_err(invalid)?)
             }
@@ -172,6 +177,36 @@ fn pattern(text: &str, stance: Stance, anchors: &Anchors) -> Result<Pattern, Str
     })
 }
 
+fn tool_pattern(text: &str, stance: Stance) -> Result<Pattern, String> {
+    if text.is_empty() || text.contains([' ', ')']) {
+        return Err("is neither a tool's name nor Kind(pattern)".into());
+    }
+    if let Some(tool) = tool_named(text) {
+        return Ok(Pattern::Tool(tool.into()));
+    }
+    // MCP names reach the model with these characters replaced.
+    let odd = |c: char| !c.is_ascii_alphanumeric() && !"_-*".contains(c);
+    let name = text.replace(odd, "_").to_lowercase();
+    let may_be_mcp =
+        name.starts_with("mcp__") || name.split_once('*').is_some_and(|(stem, _)| "mcp__".starts_with(stem));
+    if stance == Stance::Restricts && !may_be_mcp && !TOOL_NAMES.iter().any(|(tool, _)| programs::fits(&name, tool)) {
+        return Err("names no tool (an MCP tool is mcp__SERVER__TOOL)".into());
+    }
+    Ok(Pattern::Tool(name))
+}
+
+fn starts_with_variable(pattern: &str) -> bool {
+    let first = pattern.split(['/', '\\']).next().unwrap_or(pattern);
+    let is_capitals = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+    first.starts_with("${") || (first.starts_with(['$', '%']) && is_capitals(first.trim_matches(['$', '%'])))
+}
+
+/// The kind and the pattern of a rule about files.
+pub fn file_pattern(rule: &str) -> Option<(&str, &str)> {
+    let (kind, pattern) = rule.trim().strip_suffix(')')?.split_once('(')?;
+    if matches!(tool_named(kind)?, "read" | "write" | "edit") { Some((kind, pattern.trim())) } else { None }
+}
+
 /// `path` as a pattern that matches only itself.
 pub fn literal_glob(path: &Path) -> String {
     let text = path.to_string_lossy();
@@ -185,6 +220,7 @@ fn file_globs(pattern: &str, stance: Stance, anchors: &Anchors) -> Result<GlobSe
     let under = |folder: &Path, rest: &str| format!("{}/{rest}", literal_glob(folder).trim_end_matches('/'));
     let mut spellings = match pattern.strip_prefix("~/") {
         Some(rest) => vec![under(&anchors.home, rest)],
+        None if pattern == "~" => vec![literal_glob(&anchors.home)],
         None if Path::new(pattern).has_root() => vec![pattern.to_owned()],
         // As in a gitignore file, a bare name stands for that name at any depth.
         None if widely && (!pattern.contains('/') || pattern.starts_with("**/")) => vec![format!("**/{pattern}")],
@@ -195,6 +231,7 @@ fn file_globs(pattern: &str, stance: Stance, anchors: &Anchors) -> Result<GlobSe
     }
     let mut set = GlobSetBuilder::new();
     for spelling in spellings {
+        let spelling = if widely { paths::fold_unicode(&spelling).into_owned() } else { spelling };
         let folder = spelling.strip_suffix("/**").filter(|folder| !folder.is_empty()).unwrap_or(&spelling);
         for glob in [folder.to_owned(), format!("{folder}/**"), spelling.clone()] {
             set.add(GlobBuilder::new(&glob).literal_separator(true).case_insensitive(widely).build()?);

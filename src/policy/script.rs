@@ -16,11 +16,15 @@ use crate::process::Syntax;
 
 const MAX_NESTED_SCRIPTS: usize = 6;
 const MAX_FOLDERS: usize = 16;
+/// These lead somewhere else for the command than for the agent that judges it.
+const PER_PROCESS_FOLDERS: [&str; 3] = ["/proc/self", "/proc/thread-self", "/dev/fd"];
 const HARMLESS_FILES: [&str; 3] = ["/dev/null", "/dev/stdout", "/dev/stderr"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Script {
     pub parts: Vec<Part>,
+    /// Commands that it may run from quoted or piped text. Only restrictions look at them.
+    pub guessed_parts: Vec<Part>,
     pub files: Vec<FileUse>,
     /// Every folder that a part may run in.
     pub folders: Vec<PathBuf>,
@@ -47,7 +51,8 @@ pub struct FileUse {
 impl Script {
     pub fn parse(command: &str, syntax: Syntax, cwd: &Path, home: &Path) -> Self {
         let script = Self { folders: vec![cwd.to_owned()], literal: true, ..Self::default() };
-        let mut walk = Walk { script, home: home.to_owned(), depth: 0, inputs: Vec::new() };
+        let mut walk =
+            Walk { script, home: home.to_owned(), depth: 0, inputs: Vec::new(), printed: Vec::new(), pipelines: 0 };
         let (mut trial, source) = (walk.clone(), command.to_owned());
         let parse = move || {
             trial.source(&source);
@@ -79,6 +84,10 @@ struct Walk {
     depth: usize,
     /// What feeds the command in hand, with its text where that is known.
     inputs: Vec<Option<String>>,
+    /// Text that the outermost pipeline in hand has spelled out so far, which a later command in it may run.
+    printed: Vec<String>,
+    /// How many pipelines the command in hand is inside.
+    pipelines: usize,
 }
 
 impl Walk {
@@ -124,14 +133,23 @@ impl Walk {
     fn list(&mut self, list: &ast::CompoundList) {
         for ast::CompoundListItem(chain, _) in &list.0 {
             let rest = chain.additional.iter().map(|(ast::AndOr::And(pipeline) | ast::AndOr::Or(pipeline))| pipeline);
-            for (position, command) in
-                [&chain.first].into_iter().chain(rest).flat_map(|pipeline| pipeline.seq.iter().enumerate())
-            {
-                let outer = self.inputs.len();
-                self.inputs.extend((position > 0).then_some(None));
-                self.command(command);
-                self.inputs.truncate(outer);
+            for pipeline in [&chain.first].into_iter().chain(rest) {
+                self.pipeline(pipeline);
             }
+        }
+    }
+
+    fn pipeline(&mut self, pipeline: &ast::Pipeline) {
+        self.pipelines += 1;
+        for (position, command) in pipeline.seq.iter().enumerate() {
+            let outer = self.inputs.len();
+            self.inputs.extend((position > 0).then_some(None));
+            self.command(command);
+            self.printed.extend(self.inputs.drain(outer..).flatten());
+        }
+        self.pipelines -= 1;
+        if self.pipelines == 0 {
+            self.printed.clear();
         }
     }
 
@@ -181,10 +199,36 @@ impl Walk {
             inner.extend(self.inputs.iter_mut().filter_map(Option::take));
         }
         inner.iter().for_each(|inner| self.source(inner));
+        self.guess_commands(&words);
         if programs::changes_folder(&words) {
             self.change_folder(&words);
         }
         self.script.parts.push(Part { words, nature, fed: !self.inputs.is_empty() });
+    }
+
+    /// Looks for the commands that `words` may run from a quoted word or from their input.
+    fn guess_commands(&mut self, words: &[String]) {
+        let mut sources = programs::quoted_commands(words);
+        if programs::take_arguments_from_input(words) {
+            let input =
+                self.printed.iter().chain(self.inputs.iter().flatten()).flat_map(|text| text.split_whitespace());
+            let words = words.iter().cloned().chain(input.map(str::to_owned)).collect();
+            self.script.guessed_parts.push(Part { words, nature: Nature::Other, fed: true });
+        }
+        if programs::run_their_input(words) {
+            sources.append(&mut self.printed);
+            sources.extend(self.inputs.iter_mut().filter_map(Option::take));
+        }
+        self.printed.extend(programs::printed_texts(words));
+
+        for source in sources {
+            let blank = Script { folders: self.script.folders.clone(), ..Script::default() };
+            let outer = std::mem::replace(&mut self.script, blank);
+            self.source(&source);
+            let guessed = std::mem::replace(&mut self.script, outer);
+            self.script.guessed_parts.extend(guessed.parts.into_iter().chain(guessed.guessed_parts));
+            self.script.files.extend(guessed.files.into_iter().map(|file| FileUse { certain: false, ..file }));
+        }
     }
 
     /// A `cd` may fail or sit in a subshell, so later files are looked for in the old folders and the new.
@@ -250,13 +294,16 @@ impl Walk {
     }
 
     fn file(&mut self, name: &str, access: Access, certain: bool) {
-        if !HARMLESS_FILES.contains(&name) {
-            let uses = self.script.folders.iter().map(|folder| FileUse {
-                path: folder.join(paths::native(name)),
-                access,
-                certain,
-            });
-            self.script.files.extend(uses);
+        if HARMLESS_FILES.contains(&name) {
+            return;
+        }
+        for folder in &self.script.folders {
+            let path = folder.join(paths::native(name));
+            let tidy = paths::tidy(&path);
+            if PER_PROCESS_FOLDERS.iter().any(|own| path.starts_with(own) || tidy.starts_with(own)) {
+                self.script.literal = false;
+            }
+            self.script.files.push(FileUse { path, access, certain });
         }
     }
 

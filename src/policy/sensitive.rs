@@ -55,14 +55,16 @@ pub fn is_control(path: &Path) -> bool {
 
 pub fn is_secret(path: &Path) -> bool {
     let name = path.file_name().map(folded).unwrap_or_default();
-    let is_example = ["example", "sample", "template", "dist", "defaults"].iter().any(|word| name.contains(word));
+    let is_example = name
+        .split(['.', '-', '_'])
+        .any(|word| ["example", "examples", "sample", "template", "dist", "defaults"].contains(&word));
     let is_key = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"].iter().any(|stem| name.starts_with(stem))
         || [".pem", ".key", ".p12", ".pfx", ".ppk", ".jks"].iter().any(|extension| name.ends_with(extension));
+    let has_any = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    let is_certificate = name == "ca.pem" || (has_any(&["cert", "chain"]) && !has_any(&["key"]));
+    let is_public_key = has_any(&["public"]) && !has_any(&["cert"]);
     let is_public = name.ends_with(".pub")
-        || name == "ca.pem"
-        || (["cert", "chain", "public"].iter().any(|word| name.contains(word))
-            && name.ends_with(".pem")
-            && !name.contains("priv"));
+        || (name.ends_with(".pem") && (is_certificate || is_public_key) && !has_any(&["priv", "secret"]));
     (name.starts_with(".env") && !is_example) || (is_key && !is_public)
 }
 

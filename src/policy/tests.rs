@@ -15,6 +15,7 @@ fn policy(allow: &[&str], deny: &[&str]) -> Policy {
         anchors,
         libraries: Vec::new(),
         sealed: Vec::new(),
+        key_stores: Vec::new(),
         control: Vec::new(),
         command_cap: CommandCap::Any,
         sandbox_required: false,
@@ -44,6 +45,8 @@ fn only_commands_that_read_the_workspace_run_unasked() {
         "git log --oneline -5 2>&1",
         "sed -n 1,9p a",
         "git diff HEAD~1 -- 'a b'",
+        "grep -nA 3 /etc/x a | sort -k2,2 | head -20",
+        "git diff -U10 --stat; git log -n 3 --author me; git blame -L 1,5 a",
         "cd src; grep -n 'a.*$' x",
         "find . -name \"*.rs\"",
     ] {
@@ -70,6 +73,15 @@ fn only_commands_that_read_the_workspace_run_unasked() {
         "tail -f a",
         "grep -r x .",
         "grep -f /etc/x a",
+        "grep - .env",
+        "grep -n -- - .env",
+        "grep -A 1 - .env",
+        "head a -n .env",
+        "tail -c .env",
+        "uniq - x",
+        "git branch -",
+        "git branch --date new",
+        "cat /proc/self/cwd/a",
         "grep -A1 -- x /etc/x",
         "wc --files0-from=a",
         "find . -exec x {} +",
@@ -133,6 +145,18 @@ fn a_deny_rule_sees_through_spelling_wrappers_and_nesting() {
         "npm run deploy:prod",
         "bash <<E\ngit push\nE",
         "bash -c -o pipefail 'rm x'",
+        "echo 'git push' | sh",
+        "(echo git push; true) | tee log | sudo bash -s",
+        "printf 'cd a\\ngit %s\\n' push | sh",
+        "cat <<'E' | bash\ngit push\nE",
+        "bash <(echo 'git push')",
+        "eval \"$(echo git push)\"",
+        "echo push | xargs git",
+        "trap 'git push' EXIT",
+        "flock f -c 'git push'",
+        "env -S'git push'",
+        "script -qc 'git push' /dev/null",
+        "nohup watch -n 1 'git push'",
         "cp a lock",
         "sed -i s/a/b/ lock",
         "A=1 timeout 5 git -C d push",
@@ -148,7 +172,16 @@ fn a_deny_rule_sees_through_spelling_wrappers_and_nesting() {
         assert!(is_denied(&format!("cat >lock <<'E'\n{}E", "print(a[i])\n".repeat(lines))));
     }
     assert!(!is_denied(&format!("cat >a <<'E'\n{}# rm\nE", "print(a[i])\n".repeat(500))));
-    for command in ["git stash push", "chmod -R 7 x", "cp lock a", "echo rm", "rmdir x", "git commit -m 'push'"] {
+    for command in [
+        "git stash push",
+        "chmod -R 7 x",
+        "cp lock a",
+        "echo rm",
+        "rmdir x",
+        "git commit -m 'push'",
+        "echo rm; sh a.sh",
+        "timeout 5 git commit -m 'rm a'",
+    ] {
         assert!(!is_denied(command), "{command}");
     }
 }
@@ -191,6 +224,9 @@ fn restrictions_are_read_widely_and_permissions_narrowly() {
     assert_eq!(matches("Fetch(https://*.com/v1)", Subject::Url(&disguised)), [false, true]);
     assert_eq!(matches("Fetch(api.example.com/v1)", Subject::Url(&url)), [true, true]);
     assert_eq!(matches("mcp__my.server__*", Subject::Tool("mcp__my_server__x")), [true, true]);
+    assert_eq!(matches("Bash", Subject::Tool("exec")), [true, true]);
+    assert_eq!(matches("WebSearch", Subject::Tool("web_search")), [true, true]);
+    assert_eq!(matches("mcp__*__delete", Subject::Tool("mcp__a__delete")), [true, true]);
     assert_eq!(matches("edit", Subject::Tool("apply_patch")), [false, true]);
 }
 

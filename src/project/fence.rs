@@ -9,7 +9,7 @@ use super::{Project, record};
 use crate::choice::Mode;
 use crate::paths;
 use crate::policy::Place;
-use crate::policy::sensitive::{CONTROL_NAMES, KEY_STORES};
+use crate::policy::sensitive::CONTROL_NAMES;
 use crate::process::Fence;
 
 /// Made by tools, too large to look through for each command, and full of test keys.
@@ -20,7 +20,7 @@ impl Project {
     pub fn fence(&self, mode: Mode, named: &[Place]) -> Fence {
         let policy = self.policy();
         let dirs = &self.dirs;
-        let stores = KEY_STORES.iter().map(|store| dirs.home.join(store));
+        let stores = policy.key_stores.iter().cloned();
         let private = [
             dirs.sessions(),
             dirs.logs(),

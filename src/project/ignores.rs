@@ -2,54 +2,51 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use parking_lot::Mutex;
 
-use crate::disk;
 use crate::policy::sensitive::IGNORE_FILES;
+use crate::{disk, paths};
+
+struct List {
+    folder: PathBuf,
+    /// `None` if the file cannot be used. Then it hides its whole folder: it never turns into "allow".
+    patterns: Option<Gitignore>,
+}
 
 pub struct Ignores {
     /// The user's own list, once for each root.
-    global: Vec<Gitignore>,
+    global: Vec<List>,
     /// For each folder, its own lists and those of the folders above it.
-    by_folder: Mutex<HashMap<PathBuf, Arc<Vec<Arc<Gitignore>>>>>,
+    by_folder: Mutex<HashMap<PathBuf, Arc<Vec<Arc<List>>>>>,
     problems: Mutex<Vec<String>>,
-    exist: OnceLock<bool>,
 }
 
 impl Ignores {
     pub fn new(home: &Path, roots: &[PathBuf]) -> Self {
-        let mut ignores = Self {
-            global: Vec::new(),
-            by_folder: Mutex::default(),
-            problems: Mutex::default(),
-            exist: OnceLock::new(),
-        };
+        let mut ignores = Self { global: Vec::new(), by_folder: Mutex::default(), problems: Mutex::default() };
         ignores.global =
             roots.iter().filter_map(|root| ignores.read(&home.join(".codeium/.codeiumignore"), root)).collect();
         ignores
     }
 
-    /// A list that cannot be read hides its whole folder: it never turns into "allow".
-    fn read(&self, file: &Path, folder: &Path) -> Option<Gitignore> {
-        let report = |cause: &dyn std::fmt::Display| self.problems.lock().push(format!("{}: {cause}", file.display()));
-        let source = disk::read_text(file).unwrap_or_else(|error| {
-            report(&format!("{error}, so its whole folder is off limits"));
-            Some("*".into())
-        })?;
-        let mut builder = GitignoreBuilder::new(folder);
-        builder.case_insensitive(true).ok()?;
-        for line in source.lines() {
-            if let Err(error) = builder.add_line(None, line) {
-                report(&error);
+    fn read(&self, file: &Path, folder: &Path) -> Option<List> {
+        let report = |problem: String| self.problems.lock().push(format!("{}: {problem}", file.display()));
+        let bytes = disk::read_small(file).transpose()?;
+        let patterns = match bytes.map_err(|error| error.to_string()).and_then(|bytes| compile(&bytes, report)) {
+            Ok(patterns) if patterns.is_empty() => return None,
+            Ok(patterns) => Some(patterns),
+            Err(cause) => {
+                report(format!("{cause}, so its whole folder is off limits"));
+                None
             }
-        }
-        builder.build().inspect_err(|error| report(error)).ok().filter(|list| !list.is_empty())
+        };
+        Some(List { folder: folder.to_owned(), patterns })
     }
 
-    fn lists(&self, folder: &Path) -> Arc<Vec<Arc<Gitignore>>> {
+    fn lists(&self, folder: &Path) -> Arc<Vec<Arc<List>>> {
         if let Some(known) = self.by_folder.lock().get(folder) {
             return known.clone();
         }
@@ -63,31 +60,57 @@ impl Ignores {
 
     pub fn cover(&self, path: &Path) -> bool {
         let lists = path.parent().map(|folder| self.lists(folder)).unwrap_or_default();
-        let mut lists = self
-            .global
-            .iter()
-            .chain(lists.iter().map(|list| &**list))
-            .filter(|list| path.starts_with(list.path()))
-            .peekable();
-        let is_dir = lists.peek().is_some() && path.is_dir();
-        lists.any(|list| path != list.path() && list.matched_path_or_any_parents(path, is_dir).is_ignore())
-    }
-
-    pub fn exist_under(&self, root: &Path) -> bool {
-        *self.exist.get_or_init(|| {
-            let mut walk = ignore::WalkBuilder::new(root);
-            let mut folders = walk
-                .hidden(false)
-                .filter_entry(|entry| {
-                    entry.file_name() != ".git" && entry.file_type().is_some_and(|kind| kind.is_dir())
-                })
-                .build()
-                .flatten();
-            !self.global.is_empty() || folders.any(|folder| !self.lists(folder.path()).is_empty())
-        })
+        self.global.iter().any(|list| list.covers(path)) || lists.iter().any(|list| list.covers(path))
     }
 
     pub fn problems(&self) -> Vec<String> {
         self.problems.lock().clone()
     }
+}
+
+impl List {
+    fn covers(&self, path: &Path) -> bool {
+        let Ok(below) = path.strip_prefix(&self.folder) else { return false };
+        if below.as_os_str().is_empty() {
+            return false;
+        }
+        let Some(patterns) = &self.patterns else { return true };
+        patterns.matched_path_or_any_parents(&*paths::fold_unicode(&below.to_string_lossy()), path.is_dir()).is_ignore()
+    }
+}
+
+fn compile(bytes: &[u8], report: impl Fn(String)) -> Result<Gitignore, String> {
+    // This follows a byte order mark, and guesses nothing.
+    let (source, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    if source.contains('\0') {
+        return Err("it is not UTF-8".into());
+    }
+    let mut builder = GitignoreBuilder::new(".");
+    builder.case_insensitive(true).map_err(|error| error.to_string())?;
+    for line in source.split(['\r', '\n']).filter(|line| !line.starts_with('#')) {
+        // In such a file, even bytes that happen to be valid UTF-8 may mean something else.
+        let pattern = if is_damaged && !line.is_ascii() {
+            if line.starts_with('!') {
+                report("it is not UTF-8, so an exception in it is left out. Save it as UTF-8.".into());
+                continue;
+            }
+            let wider = widened(line);
+            report(format!("it is not UTF-8, so a line in it hides all of `{wider}`. Save it as UTF-8."));
+            wider
+        } else {
+            paths::fold_unicode(line).into_owned()
+        };
+        builder.add_line(None, &pattern).map_err(|error| error.to_string())?;
+    }
+    builder.build().map_err(|error| error.to_string())
+}
+
+/// A pattern that covers `line` in whatever encoding it was written. Each name is cut at its first unknown character,
+/// since in some encodings the bytes after one belong to it.
+fn widened(line: &str) -> String {
+    let widen = |name: &str| match name.find(|c: char| !c.is_ascii()) {
+        Some(unknown) => format!("{}*", name[..unknown].split(['*', '[', '{', '\\']).next().unwrap_or_default()),
+        None => name.to_owned(),
+    };
+    line.split('/').map(widen).collect::<Vec<_>>().join("/")
 }

@@ -1,13 +1,16 @@
 //! A workspace as it is set up now: its settings, ignore files, trust and grants, and the policy that they make.
 
 mod fence;
+mod git;
 mod ignores;
+mod links;
 mod record;
 mod settings;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use git::files_shown_by_git;
 use ignores::Ignores;
 use parking_lot::RwLock;
 use record::Record;
@@ -17,7 +20,7 @@ pub use settings::{HookSpec, Powers, ServerSpec};
 use crate::cascade::Team;
 use crate::paths::{self, Dirs};
 use crate::policy::sensitive::CONTROL_NAMES;
-use crate::policy::{Anchors, Grant, Place, Policy, Rule, Rules, Stance, literal_glob};
+use crate::policy::{Anchors, Grant, Place, Policy, Rule, Rules, Stance};
 use crate::process::Placeholder;
 use crate::text::Digest;
 
@@ -84,20 +87,24 @@ impl Project {
             folders.iter().rev().map(|dir| Anchors { root: dir.to_path_buf(), home: dirs.home.clone() }).collect();
         let mut incomplete = user.incomplete || repository.incomplete;
         let mut parse = |lists: &[&Vec<String>], stance: Stance| -> Vec<Rule> {
-            let texts: Vec<_> = lists
-                .iter()
-                .copied()
-                .flatten()
-                .flat_map(|text| [Some(text.clone()), through_links(text, &root)])
-                .flatten()
-                .collect();
             let anchors = &anchors[..if stance == Stance::Permits { 1 } else { anchors.len() }];
-            let rules = texts.iter().flat_map(|text| anchors.iter().map(|anchors| Rule::parse(text, stance, anchors)));
-            let mut report = |error: String| {
-                incomplete |= stance == Stance::Restricts;
-                problems.push(format!("In the permission settings, {error}."));
-            };
-            rules.filter_map(|rule| rule.map_err(&mut report).ok()).collect()
+            let mut rules = Vec::new();
+            for text in lists.iter().copied().flatten() {
+                for anchors in anchors {
+                    match Rule::parse(text, stance, anchors) {
+                        Ok(rule) => rules.push(rule),
+                        Err(error) => {
+                            incomplete |= stance == Stance::Restricts;
+                            problems.push(format!("In the permission settings, {error}."));
+                            break;
+                        }
+                    }
+                    if let Some(resolved) = links::rule_through_links(text, stance, anchors) {
+                        rules.extend(Rule::parse(&resolved, stance, anchors));
+                    }
+                }
+            }
+            rules
         };
         let mut allow = parse(&[&powers.allow, &team.allow], Stance::Permits);
         allow.extend(record.grants.iter().filter_map(|grant| Rule::granted(grant, &anchors[0])));
@@ -129,6 +136,7 @@ impl Project {
         let policy = Policy {
             libraries: [libraries, skills_above.collect(), vec![paths::resolve(&site.saved_output)]].concat(),
             sealed: resolved([dirs.auth_file()].into_iter().chain(dirs.devin_credentials()).collect()),
+            key_stores: links::key_stores(&dirs.home),
             control: resolved(settings_folders.into_iter().chain(linked_control).collect()),
             rules: Rules { allow, ask, deny, team_ask, incomplete },
             command_cap: team.command_cap,
@@ -163,9 +171,9 @@ impl Project {
         [self.problems.clone(), self.ignores.problems()].concat()
     }
 
-    /// Walks the workspace once, so it belongs off the runtime's thread.
-    pub fn has_ignore_files(&self) -> bool {
-        self.ignores.exist_under(&self.root)
+    /// An ignore file is read when its folder is first touched, so these grow during a turn.
+    pub fn ignore_file_problems(&self) -> Vec<String> {
+        self.ignores.problems()
     }
 
     /// Where a path from the model leads.
@@ -214,19 +222,6 @@ impl Project {
     pub fn revoke(&self) -> Result<(), String> {
         Record::update(&self.dirs, &self.root, |record| (record.trusted, record.grants) = (None, Vec::new()))
     }
-}
-
-/// A file rule again with its absolute folders resolved, where that differs, as `/tmp` does on macOS. Links that the
-/// workspace holds are not followed, since they can be changed.
-fn through_links(rule: &str, root: &Path) -> Option<String> {
-    let (kind, pattern) =
-        rule.split_once('(').filter(|(kind, _)| ["read", "write"].contains(&&*kind.trim().to_lowercase()))?;
-    let (folder, rest) = pattern.split_at(pattern[..pattern.find(['*', '?', '[', '{', ')'])?].rfind('/')?);
-    let folder =
-        Some(Path::new(folder.trim_start())).filter(|folder| folder.is_absolute() && !folder.starts_with(root))?;
-    Some(paths::resolve(folder))
-        .filter(|real| real != folder)
-        .map(|real| format!("{kind}({}{rest}", literal_glob(&real)))
 }
 
 fn fingerprint(powers: &Powers) -> Digest {
