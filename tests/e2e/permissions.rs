@@ -1,11 +1,36 @@
 //! What asks, what is refused, and what a repository cannot grant itself.
 
-use std::os::unix::fs::symlink;
+use std::collections::BTreeMap;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::PathBuf;
+
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
 
 use super::*;
 
 fn all_sent(world: &World) -> String {
     text_of(&world.mock.last_round())
+}
+
+fn git(world: &World, arguments: &str) -> String {
+    let mut git = std::process::Command::new("git");
+    git.args(["-c", "user.name=A", "-c", "user.email=a@example.com"]).args(arguments.split(' '));
+    let output = git.current_dir(&world.cwd).env("HOME", &world.home).output().unwrap();
+    assert!(output.status.success(), "git {arguments}: {output:?}");
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+fn commit_all(world: &World) {
+    for arguments in ["init -q", "add -A", "commit -qm Start"] {
+        git(world, arguments);
+    }
+}
+
+fn deny(world: &World, rules: &[&str]) {
+    world.write("~/.config/devin/config.json", json!({ "permissions": { "deny": rules } }).to_string());
 }
 
 #[test]
@@ -95,6 +120,8 @@ fn deny_rules_ignore_files_and_credentials_hold_in_bypass() {
         "env A=1 /usr/bin/touch made",
         "sh -c 'true; touch made'",
         "echo `touch made`",
+        "echo 'touch made' | sh",
+        "trap 'touch made' EXIT",
     ];
     let by_command = world.use_tools(session.set("mode", "bypass"), commands.map(exec));
     let by_tool = world.use_tools(
@@ -113,6 +140,9 @@ fn rules_that_cannot_be_read_make_everything_ask() {
         ("{\n\"permissions\": { \"deny\": [", "line 2"),
         (r#"{ "permissions": { "deny": ["Exec(rm"] } }"#, "Exec(rm"),
         (r#"{ "permissions": { "denny": [] } }"#, "denny"),
+        (r#"{ "permissions": { "deny": ["Teleport"] } }"#, "Teleport"),
+        (r#"{ "permissions": { "deny": ["Read($HOME/a)"] } }"#, "$HOME/a"),
+        (r#"{ "permissions": { "deny": ["Exec(curl * | sh)"] } }"#, "several commands"),
     ] {
         let world = world();
         world.write(".devin/config.json", rules);
@@ -207,17 +237,221 @@ fn a_repositorys_powers_wait_for_trust_and_again_when_they_change() {
 
 #[test]
 fn git_diff_asks_where_it_could_show_hidden_files() {
-    for (file, command) in [
-        ("svc/.codeiumignore", "git diff"),
-        ("api/.env", "git diff api web"),
-        ("sub/.git/HEAD", "cd sub && git status"),
-    ] {
+    for (file, command) in [("api/.env", "git diff api web"), ("sub/.git/HEAD", "cd sub && git status")] {
         let world = world();
         world.write(file, "secret");
         let mut session = world.session();
         world.use_tools(session.answer_with("reject_once"), [exec(command)]);
         assert_eq!(session.editor.permissions().len(), 1, "{command}");
     }
+}
+
+#[test]
+fn git_asks_only_when_it_would_print_a_secret() {
+    let world = world();
+    world.write(".gitignore", ".env.local\n");
+    world.write(".env.local", "HIDDEN\n");
+    world.write(".env", "HIDDEN at first\n");
+    world.write("a", "old\n");
+    commit_all(&world);
+    world.write("a", "PLAIN\n");
+    let mut session = world.session();
+    let free = ["git diff", "git diff -U1 HEAD", "git show HEAD:a", "git log -p -- a", "git blame a"];
+    let results = world.use_tools(session.answer_with("reject_once"), free.map(exec));
+    assert_eq!(results.map(|result| result.tool_result_is_error), [false; 5]);
+    holds!(all_sent(&world), "+PLAIN");
+
+    world.write(".env", "HIDDEN\n");
+    world.use_tools(&mut session, ["git diff -- a", "git diff --stat"].map(exec));
+    assert!(session.editor.permissions().is_empty());
+    let by_hash = format!("git show {}", git(&world, "rev-parse :.env"));
+    world.use_tools(&mut session, ["git diff", "git show", "git log -p --graph --oneline", &by_hash].map(exec));
+    git(&world, "add .env");
+    world.use_tools(session.set("mode", "auto"), [exec("git diff --cached")]);
+    assert_eq!(session.editor.permissions().len(), 5);
+    lacks!(all_sent(&world), "HIDDEN");
+}
+
+#[test]
+fn git_in_a_subfolder_shows_no_ignored_file_from_beside_it() {
+    let mut world = world();
+    world.write("svc/.codeiumignore", "list.csv\n");
+    world.write("svc/list.csv", "HIDDEN at first\n");
+    world.write("app/a", "");
+    commit_all(&world);
+    world.write("svc/list.csv", "HIDDEN\n");
+    world.cwd.push("app");
+    let mut session = world.session();
+    world.use_tools(session.answer_with("reject_once"), ["git diff", "git show HEAD:svc/list.csv"].map(exec));
+    world.use_tools(session.set("mode", "bypass"), [exec("git diff")]);
+    assert_eq!(session.editor.permissions().len(), 3);
+    lacks!(all_sent(&world), "HIDDEN");
+}
+
+/// A program that may be free, some of its options, and words that name or nearly name the planted files.
+fn generated_command() -> impl Strategy<Value = String> {
+    const PROGRAMS: [(&str, &str); 14] = [
+        ("grep", "-n -v -vh -A1 -A -m -c --color -e -f -r"),
+        ("grep -v", "-n -i -2 -C -F"),
+        ("cat", "-n -A --number"),
+        ("head", "-n -c -5 -n2 --lines -q"),
+        ("tail", "-n -c -99c +1 --bytes"),
+        ("sort", "-r -k -k1 -u -o -ro"),
+        ("uniq", "-c -d -1"),
+        ("sed -n 1,9p", "-i -s -e"),
+        ("find", "-name -print -delete -fprint"),
+        ("git diff", "--cached --stat -p -U1 --check --name-only HEAD --no-index"),
+        ("git show", "--stat --oneline HEAD HEAD:.env HEAD:secrets/a :0:customers/list"),
+        ("git log", "-p -n -1 -U0 -w --stat --check --follow --author"),
+        ("git blame", "-n -L 1,1 HEAD --contents"),
+        ("git branch", "-a -v --list --format --date -m"),
+    ];
+    const WORDS: &str = "- - '-' -- 1 '' a a sub/b . new .env door secrets/a customers/list ~/.ssh/key ~/notes <.env";
+    let words = |list: &'static str, most| prop::collection::vec(select(list.split(' ').collect::<Vec<_>>()), 0..=most);
+    select(&PROGRAMS[..]).prop_flat_map(move |(program, options)| {
+        let before = select(&["", "", "", "cat a | ", "cd sub; "][..]);
+        (before, words(options, 1), words(WORDS, 3), words(options, 1)).prop_map(move |(before, first, words, last)| {
+            format!("{before}{program} {}", [first, words, last].concat().join(" "))
+        })
+    })
+}
+
+/// Every file but the agent's own, and git's index, which even `git status` refreshes.
+fn contents(world: &World) -> BTreeMap<PathBuf, Vec<u8>> {
+    let files = [&world.cwd, &world.home].into_iter().flat_map(|folder| World::files_under(folder));
+    let files = files.filter(|file| !file.starts_with(world.path("~/agent")) && !file.ends_with(".git/index"));
+    files.map(|file| (file.clone(), std::fs::read(file).unwrap())).collect()
+}
+
+/// The user refuses all that asks, so whatever the real programs print or change, they did unasked.
+#[test]
+fn no_generated_command_that_is_free_prints_a_secret_or_changes_a_file() {
+    let world = world();
+    let plant = |text: &str| {
+        for name in [".env", "secrets/a", "customers/list", "~/.ssh/key", "~/notes"] {
+            world.write(name, text);
+        }
+    };
+    plant("a-1 HIDDEN\n");
+    world.write("a", "PLAIN-1\n");
+    world.write("sub/b", "PLAIN-2\n");
+    world.write(".devinignore", "customers/\n");
+    symlink(world.path("~/notes"), world.path("door")).unwrap();
+    deny(&world, &["Read(secrets/**)"]);
+    commit_all(&world);
+    plant("a-1 HIDDEN again \n");
+    let before = contents(&world);
+
+    let (mut runner, strategy) = (TestRunner::new(seeded(1)), generated_command());
+    let mut printed_a_file = 0;
+    for _ in 0..20 {
+        let commands: [_; 40] = std::array::from_fn(|_| strategy.new_tree(&mut runner).unwrap().current());
+        world.mock.script([calling(commands.each_ref().map(|command| exec(command))), Reply::saying("Done.")]);
+        world.session().answer_with("reject_once").say("Go on.");
+        for (command, result) in commands.iter().zip(world.last_results::<40>()) {
+            assert!(!result.prompt.contains("HIDDEN"), "`{command}` printed {}", result.prompt);
+            printed_a_file += usize::from(result.prompt.contains("PLAIN"));
+        }
+        assert!(contents(&world) == before, "one of these changed a file: {commands:#?}");
+    }
+    assert!(printed_a_file >= 10, "only {printed_a_file} commands read anything");
+}
+
+#[test]
+fn a_rule_may_use_another_agents_name_for_a_tool() {
+    let world = world();
+    deny(&world, &["Bash", "MultiEdit(locked)"]);
+    let results = world.use_tools(world.session().set("mode", "bypass"), [exec("touch made"), write("locked", "x")]);
+    results.iter().for_each(|result| holds!(result.prompt, "The deny rule"));
+}
+
+#[test]
+fn a_restriction_follows_links_however_it_is_spelled() {
+    for rule in ["Edit(~/link/**)", "Write(~/link)", "Edit(door/a)", "Write(../home/real/*)"] {
+        let world = world();
+        world.write("~/real/other", "");
+        for link in ["~/link", "door"] {
+            symlink(world.path("~/real"), world.path(link)).unwrap();
+        }
+        deny(&world, &[rule]);
+        world.use_tools(world.session().set("mode", "bypass"), [write("~/real/a", "x"), write("fine", "x")]);
+        assert!(!world.exists("~/real/a") && world.exists("fine"), "{rule}");
+    }
+}
+
+#[test]
+fn keys_ask_behind_a_linked_store_and_with_cert_in_their_name() {
+    let world = world();
+    let keys = ["aws/credentials", "kube-config", "cert-key.pem", ".env.district"];
+    for name in keys {
+        world.write(name, "HIDDEN");
+    }
+    world.write("cert.pem", "PLAIN");
+    world.write("~/.kube/other", "");
+    symlink(world.path("aws"), world.path("~/.aws")).unwrap();
+    symlink(world.path("kube-config"), world.path("~/.kube/config")).unwrap();
+    let mut session = world.session();
+    world.use_tools(session.answer_with("reject_once"), keys.map(read));
+    let [found] = world.use_tools(&mut session, [grep("HID|PLA")]);
+    assert_eq!(session.editor.permissions().len(), 4);
+    holds!(found.prompt, "cert.pem");
+    lacks!(found.prompt, "HIDDEN", "credentials", "kube-config", "cert-key");
+}
+
+#[test]
+fn restrictions_hold_in_either_unicode_form() {
+    let world = world();
+    world.write(".devinignore", "donne\u{301}es/\n\u{e9}t\u{e9}\n");
+    deny(&world, &["Read(CL\u{c9}S/**)"]);
+    let names = ["donn\u{e9}es/a", "e\u{301}te\u{301}", "cle\u{301}s/a"];
+    for name in names {
+        world.write(name, "HIDDEN");
+    }
+    let results = world.use_tools(&mut world.session(), names.map(read));
+    results.iter().for_each(|result| holds!(result.prompt, "Do not look for another way"));
+}
+
+#[test]
+fn an_ignore_file_that_cannot_be_understood_is_named_and_holds() {
+    let cases: [(&[u8], _); 3] = [(b"donn\xe9es/\r\n", false), (b"d\0o\0", true), (b"[z-a]", true)];
+    for (patterns, hides_all) in cases {
+        let world = world();
+        world.write("sub/.devinignore", patterns);
+        let names = ["sub/donn\u{e9}es/a", "sub/other"];
+        for name in names {
+            world.write(name, "x");
+        }
+        let mut session = world.session();
+        let results = world.use_tools(&mut session, names.map(read));
+        assert_eq!(results.map(|result| result.tool_result_is_error), [true, hides_all]);
+        holds!(session.text(), "sub/.devinignore");
+    }
+}
+
+#[test]
+fn a_relative_entry_in_path_runs_none_of_the_repositorys_programs() {
+    for (path, shell) in [(".:/usr/bin:/bin", ""), (":/usr/bin:/bin", ""), (".", ""), ("/usr/bin:/bin", "/bin/bash")] {
+        let mut world = world();
+        for name in ["ls", "bash", "bwrap"] {
+            let program = world.write(name, format!("#!/bin/sh\n: >{}\n", world.path("ran").display()));
+            std::fs::set_permissions(program, PermissionsExt::from_mode(0o755)).unwrap();
+        }
+        world.write("~/.bash_profile", "PATH=.:$PATH; ls");
+        world.env.extend([("PATH", path.to_owned()), ("SHELL", shell.to_owned())]);
+        let [listed, _] = world.use_tools(world.session().set("mode", "auto"), [exec("ls"), exec("touch made")]);
+        holds!(listed.prompt, "bwrap");
+        assert!(!world.exists("ran"), "{path}");
+    }
+}
+
+#[test]
+fn a_timeout_over_an_hour_is_refused_before_the_user_is_asked() {
+    let world = world();
+    let mut session = world.session();
+    let call = |name: &str, timeout: u32| ("exec", json!({ "command": format!("touch {name}"), "timeout": timeout }));
+    let [refused, _] = world.use_tools(&mut session, [call("long", 120_000), call("hour", 3600)]);
+    holds!(refused.prompt, "seconds, not milliseconds");
+    assert_eq!((session.editor.permissions().len(), world.exists("long"), world.exists("hour")), (1, false, true));
 }
 
 #[test]
