@@ -3,24 +3,34 @@
 
 use super::*;
 
+/// The sandbox covers `/tmp` as a whole, so a home folder in there would be hidden with no guard at all.
+fn world_with_visible_home() -> (World, tempfile::TempDir) {
+    let (mut world, home) = (world(), tempfile::tempdir_in("/var/tmp").unwrap());
+    world.home = home.path().canonicalize().unwrap();
+    (world, home)
+}
+
 #[test]
 fn a_sandboxed_command_writes_only_the_workspace_and_reads_no_secret() {
-    let world = world();
+    let (world, _home) = world_with_visible_home();
+    world.write("~/notes", "PLAIN");
     world.write(".git/config", "old");
     for secret in ["~/.ssh/id_rsa", "~/agent/auth.json", "sub/.env"] {
         world.write(secret, "{ \"note\": \"HIDDEN\" }");
     }
     let mut session = world.session();
     let writes = exec(
-        "echo x >fine; echo x >$TMPDIR/t && echo TEMP-OK; for f in .git/config .devin/config.json .mcp.json /usr/x; \
+        "echo x >fine; echo x >$TMPDIR/t && echo TEMP-OK; for f in .git/config .devin/config.json .mcp.json ~/x; \
          do mkdir -p $(dirname $f); echo x >$f && echo WROTE; done",
     );
-    let reads = exec("cat $HOME/.ssh/* $CASCADE_ACP_HOME/auth.* sub/.e*; cat /proc/*/env* | grep -ac DEVIN_API_KEY");
+    let reads = exec(
+        "cat $HOME/notes $HOME/.ssh/* $CASCADE_ACP_HOME/auth.* sub/.e*; cat /proc/*/env* | grep -ac DEVIN_API_KEY",
+    );
     let [wrote, looked] = world.use_tools(session.set("mode", "auto"), [writes, reads]);
     holds!(wrote.prompt, "TEMP-OK", "ran in the sandbox");
     lacks!(wrote.prompt, "WROTE");
     lacks!(looked.prompt, "HIDDEN");
-    holds!(looked.prompt, "0\n[exit code 1]");
+    holds!(looked.prompt, "PLAIN", "0\n[exit code 1]");
     assert!(session.editor.permissions().is_empty() && world.exists("fine") && world.read(".git/config") == "old");
     assert_eq!(std::fs::read_dir(&world.cwd).unwrap().count(), 3, "the guards were left behind");
 }
@@ -39,12 +49,24 @@ fn the_sandbox_has_a_network_of_its_own_and_leaving_it_asks() {
 
 #[test]
 fn a_required_sandbox_binds_in_bypass() {
-    let world = world();
+    let (world, _home) = world_with_visible_home();
     world.mock.team(|team| team.sandbox_enforcement_mode = 2);
     let outside = ("exec", json!({ "command": "touch ~/made", "unsandboxed": "please" }));
-    let [_, refused] = world.use_tools(world.session().set("mode", "bypass"), [exec("touch ~/made"), outside]);
-    holds!(refused.prompt, "requires a sandbox");
-    assert!(!world.exists("~/made"));
+    let [confined, refused] =
+        world.use_tools(world.session().set("mode", "bypass"), [exec("touch fine ~/made"), outside]);
+    holds!(confined.prompt, "Read-only file system");
+    holds!(refused.prompt, "requires a sandbox for every command");
+    assert!(world.exists("fine") && !world.exists("~/made"));
+}
+
+#[test]
+fn a_required_sandbox_that_is_missing_lets_no_command_run() {
+    let mut world = world();
+    world.env.push(("PATH", world.home.display().to_string()));
+    world.mock.team(|team| team.sandbox_enforcement_mode = 2);
+    let [refused] = world.use_tools(world.session().set("mode", "bypass"), [exec("echo >made")]);
+    holds!(refused.prompt, "this machine has none");
+    assert!(!world.exists("made"));
 }
 
 #[test]
