@@ -290,9 +290,11 @@ fn git_in_a_subfolder_shows_no_ignored_file_from_beside_it() {
 
 /// A program that may be free, some of its options, and words that name or nearly name the planted files.
 fn generated_command() -> impl Strategy<Value = String> {
-    const PROGRAMS: [(&str, &str); 14] = [
+    const PROGRAMS: [(&str, &str); 16] = [
         ("grep", "-n -v -vh -A1 -A -m -c --color -e -f -r"),
         ("grep -v", "-n -i -2 -C -F"),
+        ("grep -", "-n -h -A1"),
+        ("grep -m 1 -h -", "-n -v"),
         ("cat", "-n -A --number"),
         ("head", "-n -c -5 -n2 --lines -q"),
         ("tail", "-n -c -99c +1 --bytes"),
