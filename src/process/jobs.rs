@@ -188,8 +188,10 @@ impl Jobs {
         self.supervisors.spawn(self.closing.clone().run_until_cancelled_owned(async move { tree.outlived().await }));
     }
 
-    /// Lists `job` as one that nobody waits for, and returns its id.
-    pub fn detach(&self, job: Arc<Job>) -> u32 {
+    /// Lists `job` as one that nobody waits for, and returns its id. That is above `last_used`, since an id from
+    /// before a restart must never name a new job.
+    pub fn detach(&self, job: Arc<Job>, last_used: u32) -> u32 {
+        self.last_id.fetch_max(last_used, Ordering::Relaxed);
         let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
         let mut background = self.background.lock();
         if background.iter().filter(|listed| listed.reported).count() >= MAX_ENDED

@@ -118,12 +118,14 @@ impl Tool for Exec {
         if shown > 0 {
             show_output(cx, &job, &mut shown).await;
         }
+        let mut job_id = None;
         let mut outcome = match (stopped, job.ending()) {
             (Some(why), _) => Outcome::failure(format!("{}\n[{why}]", job.output.lock().take().trim_end())),
             (None, Some(ending)) => ended(&job, ending),
             (None, None) => {
                 let output = job.output.lock().take();
-                let id = cx.kit.jobs.detach(job.clone());
+                let id = cx.kit.jobs.detach(job.clone(), cx.journal.root().read(|transcript| transcript.last_job));
+                job_id = Some(id);
                 if let Some(limit) = limit {
                     job.stop_after(limit);
                 }
@@ -133,6 +135,7 @@ impl Tool for Exec {
                 ))
             }
         };
+        outcome.effects.job = job_id;
         outcome.text = outcome.text.trim_start_matches('\n').to_owned();
         if !approval.changes_nothing() {
             outcome.effects.lasting.push(text::one_line(&self.command, 200));

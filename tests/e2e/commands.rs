@@ -121,3 +121,16 @@ fn every_child_ends_when_the_agents_process_group_is_killed() {
         wait_for(name, || !is_running(&world, name));
     }
 }
+
+#[test]
+fn a_job_id_from_before_a_restart_names_no_new_job() {
+    let world = world();
+    let job = || ("exec", json!({ "command": "sleep 600", "background": true }));
+    let mut session = world.session();
+    world.use_tools(&mut session, [job()]);
+    session.editor.quit();
+    let stop = ("job", json!({ "id": 1, "stop": true }));
+    let [new, stopped] = world.use_tools(&mut world.load(&session.id).unwrap(), [job(), stop]);
+    holds!(new.prompt, "as job 2");
+    holds!(stopped.prompt, "There is no job 1");
+}
