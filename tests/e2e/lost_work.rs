@@ -260,6 +260,12 @@ fn a_key_that_an_edit_removed_is_in_no_session_file_and_comes_back() {
     let saved = fs::read_to_string(world.transcript(&session.id)).unwrap();
     let encoded = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, &content);
     lacks!(saved, &token[..40], &encoded[..60]);
+    let [sealed] = world.use_tools(
+        session.set("mode", "bypass"),
+        [("grep", json!({ "pattern": "KEY", "path": "~/agent/checkpoints" }))],
+    );
+    assert!(sealed.tool_result_is_error);
+    session.say("/undo");
 
     let fork = session.say("/fork").rsplit("--resume ").next().unwrap().split('`').next().unwrap().to_owned();
     session.editor.request("session/delete", json!({ "sessionId": session.id })).unwrap();

@@ -94,6 +94,8 @@ fn a_prompt_that_is_cancelled_while_a_silent_server_starts_is_kept() {
     session.cancel();
     assert_eq!(session.end(turn).unwrap(), "cancelled");
     assert_eq!(world.load(&session.id).unwrap().joined("user_message_chunk"), "KEPT");
+    // The cancel may have come before the request.
+    world.mock.state().script.clear();
 }
 
 #[test]

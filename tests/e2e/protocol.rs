@@ -84,8 +84,8 @@ fn the_tokens_of_many_routed_subagents_push_no_secret_out() {
     let first = world.mock.last_round();
     let secrets = [world.mock.state().token.clone(), first.metadata.unwrap().user_jwt, first.model_assignment_jwt];
     world.write("notes.txt", secrets.join("\n"));
-    for _ in 0..30 {
-        let subagent = ("subagent", json!({ "description": "Look", "prompt": "Look" }));
+    for n in 0..30 {
+        let subagent = ("subagent", json!({ "description": "Look", "prompt": format!("Look at {n}") }));
         world.mock.script([calling([subagent]), Reply::saying("Report")]);
     }
     let [notes] = world.use_tools(&mut session, [read("notes.txt")]);

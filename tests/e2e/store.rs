@@ -47,7 +47,9 @@ proptest! {
         }
         session.editor.kill();
         let loaded = world.load(&session.id).unwrap();
-        prop_assert_eq!(view(&loaded), view(&session));
+        // The prompts may be too few for the script.
+world.mock.state().script.clear();
+prop_assert_eq!(view(&loaded), view(&session));
         prop_assert_eq!(loaded.joined("user_message_chunk"), format!("Start{}", prompts.concat()));
     }
 }

@@ -45,7 +45,7 @@ pub struct State {
     pub otherwise: Box<dyn FnMut(&ChatRequest) -> Reply + Send>,
     /// Web pages by path: a status, one header, and a body.
     pub pages: HashMap<&'static str, (u16, (&'static str, String), String)>,
-    script: VecDeque<Step>,
+    pub script: VecDeque<Step>,
 
     pub methods: Vec<String>,
     pub requests: VecDeque<ChatRequest>,

@@ -146,9 +146,11 @@ impl World {
 }
 
 impl Drop for World {
-    /// Whatever else a test asserts, no request may be one that Cascade refuses.
+    /// Whatever else a test asserts, no request may be one that Cascade refuses, and the script must be used up.
     fn drop(&mut self) {
         let refused = std::mem::take(&mut self.mock.state().refused);
         assert!(refused.is_empty() || std::thread::panicking(), "Cascade would refuse: {refused:?}");
+        let unused = self.mock.state().script.len();
+        assert!(unused == 0 || std::thread::panicking(), "{unused} scripted answers were never asked for");
     }
 }
