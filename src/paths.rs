@@ -44,6 +44,11 @@ impl Dirs {
         self.data.join("sessions")
     }
 
+    /// The earlier contents of the user's files, keys and all.
+    pub fn checkpoints(&self) -> PathBuf {
+        self.data.join("checkpoints")
+    }
+
     pub fn logs(&self) -> PathBuf {
         self.data.join("logs")
     }

@@ -29,6 +29,10 @@ pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf
     })
 }
 
+pub fn optional<S: Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
+    path.clone().map(StoredPath).serialize(serializer)
+}
+
 pub mod list {
     use super::{Deserialize, Deserializer, PathBuf, Serializer, StoredPath};
 

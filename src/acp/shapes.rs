@@ -147,7 +147,7 @@ pub fn stop_reason(stop: Stop) -> acp::StopReason {
 }
 
 pub fn session_info(listing: Listing) -> acp::SessionInfo {
-    acp::SessionInfo::new(listing.id.to_string(), listing.header.cwd)
+    acp::SessionInfo::new(listing.id.to_string(), listing.header.cwd.to_string_lossy().as_ref())
         .additional_directories(listing.header.additional_directories)
         .title(listing.header.title)
         .updated_at(listing.updated.to_string())

@@ -135,7 +135,9 @@ impl Project {
         let settings_folders = [dirs.config.clone(), dirs.data.clone(), dirs.devin_config(), dirs.windsurf_config()];
         let policy = Policy {
             libraries: [libraries, skills_above.collect(), vec![paths::resolve(&site.saved_output)]].concat(),
-            sealed: resolved([dirs.auth_file()].into_iter().chain(dirs.devin_credentials()).collect()),
+            sealed: resolved(
+                [dirs.auth_file(), dirs.checkpoints()].into_iter().chain(dirs.devin_credentials()).collect(),
+            ),
             key_stores: links::key_stores(&dirs.home),
             control: resolved(settings_folders.into_iter().chain(linked_control).collect()),
             rules: Rules { allow, ask, deny, team_ask, incomplete },

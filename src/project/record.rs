@@ -13,6 +13,7 @@ use crate::{disk, jsonc};
 #[serde(default)]
 pub struct Record {
     /// For a person who reads the file.
+    #[serde(with = "crate::stored_path")]
     workspace: PathBuf,
     /// The repository's powers as they were when the user trusted them.
     pub trusted: Option<Digest>,

@@ -17,6 +17,7 @@ pub struct HookSpec {
     pub command: String,
     pub timeout: Option<f64>,
     /// The folder of the repository's settings that name it. The user's own hooks have none.
+    #[serde(serialize_with = "crate::stored_path::optional")]
     pub folder: Option<PathBuf>,
 }
 
@@ -26,6 +27,7 @@ pub struct ServerSpec {
     pub name: String,
     pub command: Option<String>,
     pub args: Vec<String>,
+    #[serde(serialize_with = "crate::stored_path::optional")]
     pub cwd: Option<PathBuf>,
     pub env: BTreeMap<String, String>,
     #[serde(alias = "serverUrl")]

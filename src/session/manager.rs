@@ -111,7 +111,7 @@ impl Manager {
             site: Site { cwd: opening.cwd, additional: opening.additional, saved_output },
             editor_servers: opening.servers,
             client_prompt: opening.system_prompt,
-            workspace: Arc::new(Workspace::new(journal.host.clone(), &self.account.dirs.data, id)),
+            workspace: Arc::new(Workspace::new(journal.host.clone(), &self.account.dirs, id)),
             journal,
             servers: Default::default(),
             inbox: Default::default(),
@@ -137,7 +137,7 @@ impl Manager {
     pub async fn delete(&self, id: SessionId) -> Result<(), Error> {
         self.close(id).await;
         let sessions = self.account.dirs.sessions();
-        let contents = Contents::new(&self.account.dirs.data, id);
+        let contents = Contents::new(self.account.dirs.checkpoints(), id);
         disk::blocking(move || {
             store::delete(&sessions, id)?;
             Ok(contents.release().map_err(store::Error::from)?)

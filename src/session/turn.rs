@@ -116,16 +116,17 @@ impl Session {
         }
         let link = standing.link?;
         link.warm();
-        let team = until_cancelled(cancel, link.team()).await?;
+        // After a cancel here or below, the turn goes on as far as recording the prompt.
+        let team = cancel.run_until_cancelled(link.team()).await.unwrap_or_else(|| link.catalog().team());
         // If the key itself is refused, that error is the one to tell.
         let is_key_refused = team.origin == Origin::Unknown
-            && until_cancelled(cancel, link.pass()).await?.is_err_and(|error| error.fault == Fault::Credentials);
+            && matches!(cancel.run_until_cancelled(link.pass()).await, Some(Err(error)) if error.fault == Fault::Credentials);
         if !is_key_refused {
             problems.extend(team.summary());
         }
         let (project, instructions) = self.survey(team).await;
         self.sync_servers(&project, &project.team);
-        // After a cancel here the turn goes on as far as recording the prompt.
+
         cancel.run_until_cancelled(self.servers.settle()).await;
         let commands = commands::list(&instructions);
         if commands != surveyed.commands {

@@ -55,9 +55,8 @@ pub struct Contents {
 }
 
 impl Contents {
-    /// `data` is the agent's data folder.
-    pub fn new(data: &Path, session: SessionId) -> Self {
-        Self { folder: data.join("checkpoints"), session, database: Mutex::default(), unsaved: Mutex::default() }
+    pub fn new(folder: PathBuf, session: SessionId) -> Self {
+        Self { folder, session, database: Mutex::default(), unsaved: Mutex::default() }
     }
 
     /// After an error the content is held in memory.

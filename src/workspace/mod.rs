@@ -22,6 +22,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::host::{Event, Host, Showing};
+use crate::paths::Dirs;
 use crate::policy::Place;
 use crate::store::{Contents, SessionId};
 use crate::text::Digest;
@@ -88,13 +89,12 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// `data` is the agent's data folder.
-    pub fn new(host: Arc<dyn Host>, data: &Path, session: SessionId) -> Self {
-        let locks = data.join("locks");
+    pub fn new(host: Arc<dyn Host>, dirs: &Dirs, session: SessionId) -> Self {
+        let locks = dirs.data.join("locks");
         let to_sweep = locks.clone();
         tokio::task::spawn_blocking(move || WriteLock::sweep(&to_sweep));
         Self {
-            contents: Arc::new(Contents::new(data, session)),
+            contents: Arc::new(Contents::new(dirs.checkpoints(), session)),
             editor: EditorFiles::new(host.clone()),
             host,
             locks,
