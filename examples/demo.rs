@@ -26,10 +26,18 @@ fn centuries() {
 fn main() {
     let mut world = World::of(agent_binary());
     // The demo has a home folder of its own, where rustup would find no toolchain.
-    let toolchain = std::path::Path::new(env!("CARGO")).parent().map(PathBuf::from);
-    let path =
-        std::env::join_paths(toolchain.into_iter().chain(std::env::split_paths(env!("PATH")))).expect("PATH is valid");
-    world.env.push(("PATH", path.to_string_lossy().into_owned()));
+    let toolchain = std::path::Path::new(env!("CARGO"))
+        .parent()
+        .map(PathBuf::from);
+    let path = std::env::join_paths(
+        toolchain
+            .into_iter()
+            .chain(std::env::split_paths(env!("PATH"))),
+    )
+    .expect("PATH is valid");
+    world
+        .env
+        .push(("PATH", path.to_string_lossy().into_owned()));
     world.write("Cargo.toml", MANIFEST);
     world.write("src/lib.rs", LIBRARY);
     let test = json!({ "command": "cargo test --lib --quiet" });
@@ -48,11 +56,15 @@ fn main() {
             .call("exec", test),
     ]);
     world.mock.step(|request| match request.messages.last() {
-        Some(tests) if !tests.tool_result_is_error => Reply::saying("Fixed `src/lib.rs:2`, and the test passes."),
+        Some(tests) if !tests.tool_result_is_error => {
+            Reply::saying("Fixed `src/lib.rs:2`, and the test passes.")
+        }
         _ => Reply::saying("The test still fails."),
     });
 
-    println!("The agent, its tools and the wire are real. The model is a scripted mock.\n\nUser:  {PROMPT}");
+    println!(
+        "The agent, its tools and the wire are real. The model is a scripted mock.\n\nUser:  {PROMPT}"
+    );
     let mut session = world.session();
     session.editor.watch = Box::new(show);
     let answer = session.say(PROMPT);
@@ -74,10 +86,21 @@ fn agent_binary() -> PathBuf {
         "demo",
         "--message-format=json-render-diagnostics",
     ]);
-    let built = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).stderr(Stdio::inherit()).output().expect("cargo runs");
-    let mut messages = serde_json::Deserializer::from_slice(&built.stdout).into_iter::<Value>().flatten();
-    let binary = messages.find(|message| message["target"]["kind"][0] == "bin").expect("the agent builds");
-    binary["executable"].as_str().expect("a binary has a path").into()
+    let built = cargo
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .stderr(Stdio::inherit())
+        .output()
+        .expect("cargo runs");
+    let mut messages = serde_json::Deserializer::from_slice(&built.stdout)
+        .into_iter::<Value>()
+        .flatten();
+    let binary = messages
+        .find(|message| message["target"]["kind"][0] == "bin")
+        .expect("the agent builds");
+    binary["executable"]
+        .as_str()
+        .expect("a binary has a path")
+        .into()
 }
 
 /// Prints what an editor would draw.
@@ -87,15 +110,24 @@ fn show(message: &Value) {
     match update["sessionUpdate"].as_str() {
         Some("agent_message_chunk") => println!("Agent: {}", text(&update["content"]["text"])),
         Some("tool_call") => println!("  [{}] {}", text(&update["kind"]), text(&update["title"])),
-        Some("tool_call_update") if ["completed", "failed"].contains(&&*text(&update["status"])) => {
+        Some("tool_call_update")
+            if ["completed", "failed"].contains(&&*text(&update["status"])) =>
+        {
             let output = text(&update["content"][1]["content"]["text"]);
             output
                 .lines()
-                .filter_map(|line| line.strip_prefix("test result: ")?.split("; 0 ignored").next())
+                .filter_map(|line| {
+                    line.strip_prefix("test result: ")?
+                        .split("; 0 ignored")
+                        .next()
+                })
                 .for_each(|result| println!("      {result}"));
         }
         _ if !asked.is_null() => {
-            let (old, new) = (text(&asked["content"][0]["oldText"]), text(&asked["content"][0]["newText"]));
+            let (old, new) = (
+                text(&asked["content"][0]["oldText"]),
+                text(&asked["content"][0]["newText"]),
+            );
             old.lines()
                 .zip(new.lines())
                 .filter(|(old, new)| old != new)

@@ -39,23 +39,39 @@ impl Config {
         let file = dirs.config_file();
         let (saved, broken): (Saved, _) = match jsonc::read(&file) {
             Ok(saved) => (saved.unwrap_or_default(), None),
-            Err(error) => (Saved::default(), Some(format!("The settings cannot be read. {error}"))),
+            Err(error) => (
+                Saved::default(),
+                Some(format!("The settings cannot be read. {error}")),
+            ),
         };
         let mut problems: Vec<_> = broken.iter().cloned().collect();
-        let mut report = |problem: String| problems.push(format!("{}: {problem}, so it is ignored.", file.display()));
+        let mut report = |problem: String| {
+            problems.push(format!("{}: {problem}, so it is ignored.", file.display()))
+        };
         for key in saved.unknown.keys().filter(|key| *key != "$schema") {
             report(format!("\"{key}\" is not a setting"));
         }
-        let mode = saved.mode.and_then(|word| choice::parse(&word).map_err(&mut report).ok());
-        let effort = saved.effort.and_then(|word| choice::parse(&word).map_err(&mut report).ok());
+        let mode = saved
+            .mode
+            .and_then(|word| choice::parse(&word).map_err(&mut report).ok());
+        let effort = saved
+            .effort
+            .and_then(|word| choice::parse(&word).map_err(&mut report).ok());
         let base_url = match paths::variable("CASCADE_ACP_BASE_URL") {
             Some(url) => Ok(Some(url.to_string_lossy().into_owned())),
             None => broken.map_or(Ok(saved.base_url), Err),
         };
         Self {
             base_url,
-            client_version: saved.client_version.unwrap_or_else(|| CLIENT_VERSION.to_owned()),
-            defaults: Choices { mode: mode.unwrap_or_default(), model: saved.model, effort, folder: None },
+            client_version: saved
+                .client_version
+                .unwrap_or_else(|| CLIENT_VERSION.to_owned()),
+            defaults: Choices {
+                mode: mode.unwrap_or_default(),
+                model: saved.model,
+                effort,
+                folder: None,
+            },
             keep_requests: saved.keep_requests,
             problems,
         }

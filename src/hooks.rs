@@ -66,13 +66,24 @@ pub struct Hooks {
 
 impl Hook {
     fn new(spec: &HookSpec, cwd: &Path) -> Result<Self, String> {
-        let unusable =
-            |cause: String| format!("The hook `{}` cannot be used: {cause}", text::one_line(&spec.command, 80));
+        let unusable = |cause: String| {
+            format!(
+                "The hook `{}` cannot be used: {cause}",
+                text::one_line(&spec.command, 80)
+            )
+        };
         let matcher = Some(spec.matcher.trim()).filter(|matcher| !["", "*"].contains(matcher));
-        let matcher = matcher.map(|matcher| RegexBuilder::new(matcher).case_insensitive(true).build()).transpose();
+        let matcher = matcher
+            .map(|matcher| RegexBuilder::new(matcher).case_insensitive(true).build())
+            .transpose();
         Ok(Self {
-            point: spec.event.parse().map_err(|_| unusable(format!("there is no event {}", spec.event)))?,
-            matcher: matcher.map_err(|_| unusable(format!("its matcher {} is not a valid regex", spec.matcher)))?,
+            point: spec
+                .event
+                .parse()
+                .map_err(|_| unusable(format!("there is no event {}", spec.event)))?,
+            matcher: matcher.map_err(|_| {
+                unusable(format!("its matcher {} is not a valid regex", spec.matcher))
+            })?,
             command: spec.command.clone(),
             folder: spec.folder.as_deref().unwrap_or(cwd).to_owned(),
             timeout: spec
@@ -85,7 +96,9 @@ impl Hook {
     /// A hook that guards edits guards patches too, whichever of the two the model happens to use.
     fn applies(&self, point: Point, tool: Option<&str>) -> bool {
         let matches = |(matcher, tool): (&Regex, &str)| {
-            matcher.is_match(tool) || (tool == "apply_patch" && (matcher.is_match("edit") || matcher.is_match("write")))
+            matcher.is_match(tool)
+                || (tool == "apply_patch"
+                    && (matcher.is_match("edit") || matcher.is_match("write")))
         };
         self.point == point && self.matcher.as_ref().zip(tool).is_none_or(matches)
     }
@@ -98,9 +111,19 @@ impl Hooks {
             .powers
             .hooks
             .iter()
-            .filter_map(|spec| Hook::new(spec, &project.site.cwd).map_err(|problem| problems.push(problem)).ok())
+            .filter_map(|spec| {
+                Hook::new(spec, &project.site.cwd)
+                    .map_err(|problem| problems.push(problem))
+                    .ok()
+            })
             .collect();
-        Self { hooks, problems, cwd: project.site.cwd.clone(), session, jobs }
+        Self {
+            hooks,
+            problems,
+            cwd: project.site.cwd.clone(),
+            session,
+            jobs,
+        }
     }
 
     pub fn exist_for(&self, point: Point, tool: Option<&str>) -> bool {
@@ -109,11 +132,19 @@ impl Hooks {
 
     /// The hooks of `point`, in the order that they run.
     pub fn matching(&self, point: Point, tool: Option<&str>) -> Vec<HookId> {
-        (0..self.hooks.len()).filter(|index| self.hooks[*index].applies(point, tool)).map(HookId).collect()
+        (0..self.hooks.len())
+            .filter(|index| self.hooks[*index].applies(point, tool))
+            .map(HookId)
+            .collect()
     }
 
     /// Runs the hooks of `point` in order, until one blocks. `details` is a JSON object.
-    pub async fn fire(&self, point: Point, tool: Option<&str>, details: impl Fn() -> Value) -> Ruling {
+    pub async fn fire(
+        &self,
+        point: Point,
+        tool: Option<&str>,
+        details: impl Fn() -> Value,
+    ) -> Ruling {
         let mut ruling = Ruling::default();
         for id in self.matching(point, tool) {
             ruling.add(self.fire_once(id, details()).await);
@@ -126,7 +157,10 @@ impl Hooks {
 
     /// Runs one hook on each of a call's `inputs`. It has approved the call only if it approves them all.
     pub async fn fire_for_each(&self, id: HookId, inputs: &[Value]) -> Ruling {
-        let mut ruling = Ruling { approve: !inputs.is_empty(), ..Ruling::default() };
+        let mut ruling = Ruling {
+            approve: !inputs.is_empty(),
+            ..Ruling::default()
+        };
         for input in inputs {
             ruling.add(self.fire_once(id, input.clone()).await);
             if ruling.block.is_some() {
@@ -144,21 +178,35 @@ impl Hooks {
         let input = input.to_string();
         let input = secrets::scrub(&input);
 
-        let name = format!("The {} hook `{}`", hook.point, text::one_line(&hook.command, 80));
+        let name = format!(
+            "The {} hook `{}`",
+            hook.point,
+            text::one_line(&hook.command, 80)
+        );
         let failure = match timeout(hook.timeout, self.run(hook, &input)).await {
             Ok(Ok((Some(0), stdout, _))) => {
                 return Ruling::from_stdout(hook.point, &input, &stdout)
                     .unwrap_or_else(|cause| Ruling::unreadable(format!("{name} {cause}")));
             }
             Ok(Ok((Some(BLOCKS), _, stderr))) => return Ruling::blocking(&stderr.text()),
-            Ok(Ok((_, _, stderr))) => format!("failed: {}", text::one_line(&text::plain(&stderr.text()), 300)),
+            Ok(Ok((_, _, stderr))) => format!(
+                "failed: {}",
+                text::one_line(&text::plain(&stderr.text()), 300)
+            ),
             Ok(Err(error)) => format!("did not start: {error}"),
             Err(_) => format!("was stopped after {} s.", hook.timeout.as_secs_f64()),
         };
-        Ruling { problems: vec![format!("{name} {failure}")], ..Ruling::default() }
+        Ruling {
+            problems: vec![format!("{name} {failure}")],
+            ..Ruling::default()
+        }
     }
 
-    async fn run(&self, hook: &Hook, input: &str) -> std::io::Result<(Option<i32>, Output, Output)> {
+    async fn run(
+        &self,
+        hook: &Hook,
+        input: &str,
+    ) -> std::io::Result<(Option<i32>, Output, Output)> {
         let mut command = Shell::get().command(&hook.command, &hook.folder).await;
         command
             .env("DEVIN_PROJECT_DIR", &hook.folder)
@@ -171,7 +219,9 @@ impl Hooks {
         let status = {
             // A hook need not read its input.
             let feed = async { stdin?.write_all(input.as_bytes()).await.ok() };
-            let mut talk = std::pin::pin!(async { tokio::join!(feed, out.collect(stdout), err.collect(stderr)) });
+            let mut talk = std::pin::pin!(async {
+                tokio::join!(feed, out.collect(stdout), err.collect(stderr))
+            });
             tokio::select! {
                 _ = &mut talk => tree.wait().await?,
                 status = tree.wait() => {
@@ -196,6 +246,9 @@ impl Output {
     }
 
     fn text(&self) -> String {
-        String::from_utf8_lossy(&self.bytes).trim_start_matches('\u{feff}').trim().to_owned()
+        String::from_utf8_lossy(&self.bytes)
+            .trim_start_matches('\u{feff}')
+            .trim()
+            .to_owned()
     }
 }

@@ -107,15 +107,26 @@ pub fn render(entry: &Entry, showing: Showing) -> Vec<Event<'_>> {
         Entry::Prompt(prompt) if replay => vec![Event::Settled, Event::User(prompt)],
         Entry::Steer(prompt) if replay => vec![Event::User(prompt)],
         Entry::Answer(answer) if replay => {
-            let thought = Some(Event::Thought(&answer.thinking)).filter(|_| !answer.thinking.is_empty());
-            thought.into_iter().chain(Some(Event::Text(&answer.text)).filter(|_| !answer.text.is_empty())).collect()
+            let thought =
+                Some(Event::Thought(&answer.thinking)).filter(|_| !answer.thinking.is_empty());
+            thought
+                .into_iter()
+                .chain(Some(Event::Text(&answer.text)).filter(|_| !answer.text.is_empty()))
+                .collect()
         }
         Entry::Started { key, view } => vec![Event::Call { key, view }],
-        Entry::Finished { key, outcome } => {
-            outcome.plan.as_deref().map(Event::Plan).into_iter().chain([Event::Done { key, outcome }]).collect()
-        }
+        Entry::Finished { key, outcome } => outcome
+            .plan
+            .as_deref()
+            .map(Event::Plan)
+            .into_iter()
+            .chain([Event::Done { key, outcome }])
+            .collect(),
         Entry::Compaction(compaction) => {
-            vec![Event::Compaction { key: &compaction.key, stage: Stage::Done(&compaction.summary) }]
+            vec![Event::Compaction {
+                key: &compaction.key,
+                stage: Stage::Done(&compaction.summary),
+            }]
         }
         Entry::Remark(Remark::Command(prompt)) if replay => vec![Event::User(prompt)],
         Entry::Remark(Remark::Reply(text)) => vec![Event::Reply(text)],

@@ -46,7 +46,9 @@ impl Drop for Writing<'_> {
 
 impl State {
     fn claim(&mut self) -> Result<(), store::Error> {
-        let Some(log) = &mut self.log else { return Ok(()) };
+        let Some(log) = &mut self.log else {
+            return Ok(());
+        };
         if log.claim()? == Freshness::Stale {
             let caught_up = Transcript::fold(&log.read().inspect_err(|_| drop(log.release()))?);
             // This window goes on with the mode and model that it shows, whatever another one chose.
@@ -61,7 +63,10 @@ impl State {
 
     /// A log with unsaved entries stays claimed, so that no other window writes past them.
     fn release(&mut self) -> Option<std::fs::File> {
-        self.log.as_mut().filter(|log| !log.has_pending())?.release()
+        self.log
+            .as_mut()
+            .filter(|log| !log.has_pending())?
+            .release()
     }
 
     /// Returns what to tell the user, if saving has just stopped working.
@@ -97,10 +102,26 @@ impl Journal {
         Self::build(host, None, Transcript::fold(entries), Some(self.clone()))
     }
 
-    fn build(host: Arc<dyn Host>, log: Option<Log>, transcript: Transcript, parent: Option<Arc<Self>>) -> Arc<Self> {
-        let state =
-            Mutex::new(State { transcript, log, in_turn: false, save_failed: false, announced: HashSet::new() });
-        Arc::new(Self { host, choices_changed: Notify::new(), save_failed: Notify::new(), state, parent })
+    fn build(
+        host: Arc<dyn Host>,
+        log: Option<Log>,
+        transcript: Transcript,
+        parent: Option<Arc<Self>>,
+    ) -> Arc<Self> {
+        let state = Mutex::new(State {
+            transcript,
+            log,
+            in_turn: false,
+            save_failed: false,
+            announced: HashSet::new(),
+        });
+        Arc::new(Self {
+            host,
+            choices_changed: Notify::new(),
+            save_failed: Notify::new(),
+            state,
+            parent,
+        })
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&Transcript) -> T) -> T {
@@ -126,7 +147,11 @@ impl Journal {
 
     /// Every entry, from the file.
     pub fn entries(&self) -> Result<Vec<Entry>, store::Error> {
-        self.state.lock().log.as_mut().map_or(Ok(Vec::new()), Log::read)
+        self.state
+            .lock()
+            .log
+            .as_mut()
+            .map_or(Ok(Vec::new()), Log::read)
     }
 
     /// Takes the file for a turn, catching up with any other window. A first `title` makes the file.
@@ -135,7 +160,9 @@ impl Journal {
             let mut state = self.state.lock();
             state.save_failed = false;
             if let Some(log) = state.log.as_mut().filter(|log| !log.has_file()) {
-                let Some(title) = title else { return Ok(Writing(self)) };
+                let Some(title) = title else {
+                    return Ok(Writing(self));
+                };
                 log.header.title = title.to_owned();
             }
             let warning = match state.claim() {
@@ -152,8 +179,11 @@ impl Journal {
     pub async fn record(&self, mut entry: Entry) {
         scrub(&mut entry);
         let warning = self.state.lock().append(&entry);
-        let parent_warning =
-            self.parent.as_ref().zip(aside(&entry)).and_then(|(_, aside)| self.root().state.lock().append(&aside));
+        let parent_warning = self
+            .parent
+            .as_ref()
+            .zip(aside(&entry))
+            .and_then(|(_, aside)| self.root().state.lock().append(&aside));
         for event in host::render(&entry, Showing::Live) {
             self.host.show(event).await;
         }
@@ -164,10 +194,15 @@ impl Journal {
     pub fn save_pending(&self) -> bool {
         let state = &mut *self.state.lock();
         // A session with no prompt yet has no title, and is not meant to have a file.
-        if state.log.as_ref().is_none_or(|log| !log.has_pending() || log.header.title.is_empty()) {
+        if state
+            .log
+            .as_ref()
+            .is_none_or(|log| !log.has_pending() || log.header.title.is_empty())
+        {
             return true;
         }
-        let is_saved = state.claim().is_ok() && state.log.as_mut().is_some_and(|log| log.flush().is_ok());
+        let is_saved =
+            state.claim().is_ok() && state.log.as_mut().is_some_and(|log| log.flush().is_ok());
         if !state.in_turn {
             state.release();
         }
@@ -190,7 +225,12 @@ impl Journal {
     async fn warn(&self, warning: Option<String>) {
         if let Some(text) = warning {
             self.root().save_failed.notify_one();
-            self.host.show(Event::Notice { text: &text, showing: Showing::Live }).await;
+            self.host
+                .show(Event::Notice {
+                    text: &text,
+                    showing: Showing::Live,
+                })
+                .await;
         }
     }
 
@@ -203,7 +243,8 @@ impl Journal {
 
     /// Tells the user.
     pub async fn notice(&self, text: impl Into<String>) {
-        self.record(Entry::Remark(Remark::Notice(text.into()))).await;
+        self.record(Entry::Remark(Remark::Notice(text.into())))
+            .await;
     }
 
     /// Tells the user those of `texts` that they have not heard since the session was opened.
@@ -217,7 +258,11 @@ impl Journal {
 
     /// Tells the model.
     pub async fn note(&self, text: impl Into<String>) {
-        self.record(Entry::Note(Arc::new(Note { text: text.into(), told: None }))).await;
+        self.record(Entry::Note(Arc::new(Note {
+            text: text.into(),
+            told: None,
+        })))
+        .await;
     }
 
     /// Takes back the last turn's messages.
@@ -246,7 +291,11 @@ fn scrub(entry: &mut Entry) {
         Entry::Prefix(prefix) => vec![&mut Arc::make_mut(prefix).system],
         Entry::Prompt(prompt) | Entry::Steer(prompt) => {
             let prompt = Arc::make_mut(prompt);
-            prompt.expanded.iter_mut().chain([&mut prompt.typed]).collect()
+            prompt
+                .expanded
+                .iter_mut()
+                .chain([&mut prompt.typed])
+                .collect()
         }
         Entry::Note(note) => vec![&mut Arc::make_mut(note).text],
         Entry::Finished { outcome, .. } => vec![&mut Arc::make_mut(outcome).text],

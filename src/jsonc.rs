@@ -22,23 +22,37 @@ fn dialect() -> ParseOptions {
 /// `None` for a missing or empty file. An error names the file and the line.
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, String> {
     let failed = |error: &dyn std::fmt::Display| format!("{}: {error}", path.display());
-    let Some(source) = disk::read_text(path).map_err(|error| failed(&error))? else { return Ok(None) };
+    let Some(source) = disk::read_text(path).map_err(|error| failed(&error))? else {
+        return Ok(None);
+    };
     jsonc_parser::parse_to_serde_value(&source, &dialect()).map_err(|error| failed(&error))
 }
 
 /// Changes a file's top object and keeps its comments and layout. A file that does not parse is left alone.
-pub fn update(path: &Path, change: impl FnOnce(&CstObject) -> Result<(), String>) -> Result<(), String> {
+pub fn update(
+    path: &Path,
+    change: impl FnOnce(&CstObject) -> Result<(), String>,
+) -> Result<(), String> {
     let attempt = || -> Result<(), Box<dyn std::error::Error>> {
         let saved = disk::read_small(path)?;
         let bytes = saved.as_deref().unwrap_or_default();
         let source = str::from_utf8(bytes).map_err(|_| "it is not UTF-8")?;
         let body = text::decode(bytes);
         let root = CstRootNode::parse(&body, &dialect())?;
-        change(&root.object_value_or_create().ok_or("it does not hold a JSON object")?)?;
+        change(
+            &root
+                .object_value_or_create()
+                .ok_or("it does not hold a JSON object")?,
+        )?;
         let changed = format!("{}{root}", &source[..source.len() - body.len()]);
         if changed != source {
             let real = paths::resolve(path);
-            disk::replace(&real, saved.as_deref(), changed.as_bytes(), &disk::staging_path(&real))?;
+            disk::replace(
+                &real,
+                saved.as_deref(),
+                changed.as_bytes(),
+                &disk::staging_path(&real),
+            )?;
         }
         Ok(())
     };
@@ -59,8 +73,10 @@ pub fn input(value: &Value) -> CstInputValue {
         Value::Number(value) => CstInputValue::Number(value.to_string()),
         Value::String(value) => CstInputValue::String(value.clone()),
         Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
-        Value::Object(map) => {
-            CstInputValue::Object(map.iter().map(|(key, value)| (key.clone(), input(value))).collect())
-        }
+        Value::Object(map) => CstInputValue::Object(
+            map.iter()
+                .map(|(key, value)| (key.clone(), input(value)))
+                .collect(),
+        ),
     }
 }

@@ -27,9 +27,15 @@ impl Dirs {
                 let root = std::path::absolute(root)?;
                 [root.clone(), root.clone(), root.join("cache")]
             }
-            None => [base.config_dir(), base.data_dir(), base.cache_dir()].map(|dir| dir.join("cascade-acp")),
+            None => [base.config_dir(), base.data_dir(), base.cache_dir()]
+                .map(|dir| dir.join("cascade-acp")),
         };
-        Ok(Self { home: resolve(base.home_dir()), config, data, cache })
+        Ok(Self {
+            home: resolve(base.home_dir()),
+            config,
+            data,
+            cache,
+        })
     }
 
     pub fn config_file(&self) -> PathBuf {
@@ -55,12 +61,17 @@ impl Dirs {
 
     /// `%APPDATA%` on Windows; elsewhere the XDG folder `name`, or `usual` under the home folder.
     pub fn platform_folder(&self, name: &str, usual: &str) -> PathBuf {
-        let (name, usual) = if cfg!(windows) { ("APPDATA", "AppData/Roaming") } else { (name, usual) };
+        let (name, usual) = if cfg!(windows) {
+            ("APPDATA", "AppData/Roaming")
+        } else {
+            (name, usual)
+        };
         variable(name).map_or_else(|| self.home.join(usual), PathBuf::from)
     }
 
     pub fn devin_config(&self) -> PathBuf {
-        self.platform_folder("XDG_CONFIG_HOME", ".config").join("devin")
+        self.platform_folder("XDG_CONFIG_HOME", ".config")
+            .join("devin")
     }
 
     pub fn windsurf_config(&self) -> PathBuf {
@@ -69,8 +80,11 @@ impl Dirs {
 
     /// Where the Devin CLI may keep its sign-in, the likeliest first.
     pub fn devin_credentials(&self) -> [PathBuf; 2] {
-        [self.platform_folder("XDG_DATA_HOME", ".local/share"), self.home.join(".local/share")]
-            .map(|dir| dir.join("devin/credentials.toml"))
+        [
+            self.platform_folder("XDG_DATA_HOME", ".local/share"),
+            self.home.join(".local/share"),
+        ]
+        .map(|dir| dir.join("devin/credentials.toml"))
     }
 }
 
@@ -96,7 +110,11 @@ pub fn fold_unicode(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
         text.into()
     } else {
-        text.chars().flat_map(char::to_lowercase).nfc().collect::<String>().into()
+        text.chars()
+            .flat_map(char::to_lowercase)
+            .nfc()
+            .collect::<String>()
+            .into()
     }
 }
 
@@ -123,14 +141,24 @@ pub fn resolve(path: &Path) -> PathBuf {
 
 /// The root of the repository that `folder` is in. An empty `.git` counts last, since the sandbox puts those up.
 pub fn repository_root(folder: &Path) -> Option<&Path> {
-    let real = folder.ancestors().find(|dir| dir.join(".git/HEAD").exists() || dir.join(".git").is_file());
-    real.or_else(|| folder.ancestors().filter(|dir| dir.join(".git").exists()).last())
+    let real = folder
+        .ancestors()
+        .find(|dir| dir.join(".git/HEAD").exists() || dir.join(".git").is_file());
+    real.or_else(|| {
+        folder
+            .ancestors()
+            .filter(|dir| dir.join(".git").exists())
+            .last()
+    })
 }
 
 /// `folder` and the folders above it, from the root of its repository down. Outside a repository, `folder` alone.
 pub fn from_repository_root(folder: &Path) -> Vec<&Path> {
     let root = repository_root(folder).unwrap_or(folder);
-    let mut chain: Vec<_> = folder.ancestors().take_while(|dir| dir.starts_with(root)).collect();
+    let mut chain: Vec<_> = folder
+        .ancestors()
+        .take_while(|dir| dir.starts_with(root))
+        .collect();
     chain.reverse();
     chain
 }
@@ -147,7 +175,8 @@ pub fn native(path: &str) -> PathBuf {
 
 /// The path in a `file:` URI.
 pub fn from_uri(uri: &str) -> Option<PathBuf> {
-    let rest = percent_encoding::percent_decode_str(uri.strip_prefix("file://")?).decode_utf8_lossy();
+    let rest =
+        percent_encoding::percent_decode_str(uri.strip_prefix("file://")?).decode_utf8_lossy();
     let rest = rest.strip_prefix("localhost").unwrap_or(&rest);
     Some(match rest.as_bytes() {
         [b'/', drive, b':', ..] if drive.is_ascii_alphabetic() => rest[1..].into(),

@@ -27,13 +27,23 @@ impl Picture {
     }
 
     pub fn from_base64(data: &str) -> Result<Self, String> {
-        let data: Vec<u8> =
-            data.rsplit(',').next().unwrap_or(data).bytes().filter(|b| !b.is_ascii_whitespace()).collect();
-        Self::from_bytes(&BASE64_STANDARD.decode(data).map_err(|_| "the image is not valid base64")?)
+        let data: Vec<u8> = data
+            .rsplit(',')
+            .next()
+            .unwrap_or(data)
+            .bytes()
+            .filter(|b| !b.is_ascii_whitespace())
+            .collect();
+        Self::from_bytes(
+            &BASE64_STANDARD
+                .decode(data)
+                .map_err(|_| "the image is not valid base64")?,
+        )
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, String> {
-        Self::fit(bytes).map_err(|error| format!("the image is not a usable PNG, JPEG, GIF or WebP ({error})"))
+        Self::fit(bytes)
+            .map_err(|error| format!("the image is not a usable PNG, JPEG, GIF or WebP ({error})"))
     }
 
     fn fit(bytes: &[u8]) -> ImageResult<Self> {
@@ -62,6 +72,9 @@ impl Picture {
     }
 
     fn new(format: ImageFormat, bytes: &[u8]) -> Self {
-        Self { mime: format.to_mime_type().to_owned(), base64: BASE64_STANDARD.encode(bytes) }
+        Self {
+            mime: format.to_mime_type().to_owned(),
+            base64: BASE64_STANDARD.encode(bytes),
+        }
     }
 }

@@ -41,7 +41,11 @@ impl Secret {
     /// A token that the server issues again and again. It is known until well after it has expired.
     pub fn short_lived(value: String) -> Self {
         let secret = Self(value);
-        secret.remember(secret.expiry().map_or(NEVER, |expiry| expiry.saturating_add(CLOCK_MARGIN)));
+        secret.remember(
+            secret
+                .expiry()
+                .map_or(NEVER, |expiry| expiry.saturating_add(CLOCK_MARGIN)),
+        );
         secret
     }
 
@@ -51,14 +55,20 @@ impl Secret {
 
     /// The `exp` claim of a JWT, in Unix seconds.
     pub fn expiry(&self) -> Option<i64> {
-        let claims = BASE64_URL_SAFE_NO_PAD.decode(self.0.split('.').nth(1)?.trim_end_matches('=')).ok()?;
-        serde_json::from_slice::<serde_json::Value>(&claims).ok()?["exp"].as_f64().map(|seconds| seconds as i64)
+        let claims = BASE64_URL_SAFE_NO_PAD
+            .decode(self.0.split('.').nth(1)?.trim_end_matches('='))
+            .ok()?;
+        serde_json::from_slice::<serde_json::Value>(&claims).ok()?["exp"]
+            .as_f64()
+            .map(|seconds| seconds as i64)
     }
 
     fn remember(&self, forget_at: i64) {
         // A key is a fixed prefix, a `$` and the part that matters, which also appears on its own.
         let token = self.0.rsplit('$').next().unwrap_or(&self.0).trim();
-        let Some(start) = token.as_bytes().first_chunk() else { return };
+        let Some(start) = token.as_bytes().first_chunk() else {
+            return;
+        };
 
         let now = Timestamp::now().as_second();
         let mut known = KNOWN.write();
@@ -70,7 +80,10 @@ impl Secret {
         let group = known.entry(*start).or_default();
         match group.iter_mut().find(|other| other.token == token) {
             Some(same) => same.forget_at = same.forget_at.max(forget_at),
-            None => group.push(Known { token: token.to_owned(), forget_at }),
+            None => group.push(Known {
+                token: token.to_owned(),
+                forget_at,
+            }),
         }
     }
 }
@@ -93,7 +106,9 @@ fn without_group(text: &str, start: &[u8], group: &[Known]) -> Option<String> {
     let (mut copied, mut searched) = (0, 0);
     while let Some(offset) = memmem::find(&bytes[searched..], start) {
         let at = searched + offset;
-        let matching = group.iter().filter(|known| bytes[at..].starts_with(known.token.as_bytes()));
+        let matching = group
+            .iter()
+            .filter(|known| bytes[at..].starts_with(known.token.as_bytes()));
         match matching.map(|known| known.token.len()).max() {
             Some(length) => {
                 clean += &text[copied..at];
@@ -103,7 +118,11 @@ fn without_group(text: &str, start: &[u8], group: &[Known]) -> Option<String> {
             None => searched = at + 1,
         }
     }
-    if copied == 0 { None } else { Some(clean + &text[copied..]) }
+    if copied == 0 {
+        None
+    } else {
+        Some(clean + &text[copied..])
+    }
 }
 
 pub fn scrub_in_place(text: &mut String) {
@@ -121,19 +140,30 @@ mod tests {
     use super::*;
 
     fn jwt(name: &str, seconds_left: i64) -> String {
-        let claims = serde_json::json!({ "exp": Timestamp::now().as_second() + seconds_left, "jti": name });
-        format!("eyJhbGciOiJub25lIn0.{}.c2ln", BASE64_URL_SAFE_NO_PAD.encode(claims.to_string()))
+        let claims =
+            serde_json::json!({ "exp": Timestamp::now().as_second() + seconds_left, "jti": name });
+        format!(
+            "eyJhbGciOiJub25lIn0.{}.c2ln",
+            BASE64_URL_SAFE_NO_PAD.encode(claims.to_string())
+        )
     }
 
     #[test]
     fn only_a_short_lived_token_that_has_long_expired_is_forgotten() {
-        let [key, expired, valid] = [jwt("key", -2 * CLOCK_MARGIN), jwt("old", -2 * CLOCK_MARGIN), jwt("valid", 60)];
+        let [key, expired, valid] = [
+            jwt("key", -2 * CLOCK_MARGIN),
+            jwt("old", -2 * CLOCK_MARGIN),
+            jwt("valid", 60),
+        ];
         Secret::new(format!("prefix${key}"));
         Secret::short_lived(expired.clone());
         Secret::short_lived(valid.clone());
         for number in 0..500 {
             Secret::short_lived(jwt(&number.to_string(), 60));
         }
-        assert_eq!(scrub(&format!("é{key}{valid} {expired}")), format!("é[token removed][token removed] {expired}"));
+        assert_eq!(
+            scrub(&format!("é{key}{valid} {expired}")),
+            format!("é[token removed][token removed] {expired}")
+        );
     }
 }

@@ -40,7 +40,12 @@ pub mod list {
         serializer.collect_seq(paths.iter().cloned().map(StoredPath))
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
-        Ok(Vec::<StoredPath>::deserialize(deserializer)?.into_iter().map(|stored| stored.0).collect())
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Vec<PathBuf>, D::Error> {
+        Ok(Vec::<StoredPath>::deserialize(deserializer)?
+            .into_iter()
+            .map(|stored| stored.0)
+            .collect())
     }
 }

@@ -21,13 +21,24 @@ pub fn clip(text: &str, max: usize) -> Cow<'_, str> {
         return text.into();
     }
     let (start, end) = (head(text, max / 2), tail(text, max / 2));
-    format!("{start}\n[… {} bytes left out …]\n{end}", text.len() - start.len() - end.len()).into()
+    format!(
+        "{start}\n[… {} bytes left out …]\n{end}",
+        text.len() - start.len() - end.len()
+    )
+    .into()
 }
 
 /// `text` as one line of about `max` bytes at most.
 pub fn one_line(text: &str, max: usize) -> String {
-    let line = plain(head(text, max.saturating_mul(4))).split_whitespace().collect::<Vec<_>>().join(" ");
-    if line.len() <= max { line } else { format!("{}…", head(&line, max)) }
+    let line = plain(head(text, max.saturating_mul(4)))
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
+    if line.len() <= max {
+        line
+    } else {
+        format!("{}…", head(&line, max))
+    }
 }
 
 /// `text` without terminal escapes and control characters. A line that was redrawn keeps its last state.
@@ -47,7 +58,8 @@ pub fn plain(text: &str) -> String {
 /// `text` with every character that could hide or reorder its neighbours spelled out, for what a user approves.
 pub fn visible(text: &str) -> String {
     let hides = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
     text.chars().fold(String::new(), |mut out, c| {
         if hides(c) {
@@ -68,7 +80,9 @@ pub fn fenced(text: &str) -> String {
 
 /// `text` as Markdown that holds no tag, link or image.
 pub fn inert(text: &str) -> String {
-    text.replace('<', "&lt;").replace("](", "]&#40;").replace("]:", "]&#58;")
+    text.replace('<', "&lt;")
+        .replace("](", "]&#40;")
+        .replace("]:", "]&#58;")
 }
 
 /// The text of a file: UTF-8, or what its byte order mark names.
@@ -78,7 +92,10 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 
 /// Removes the whole characters from `pending` and returns them. The start of a split character stays.
 pub fn take_characters(pending: &mut Vec<u8>) -> String {
-    let last = pending.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+    let last = pending
+        .utf8_chunks()
+        .last()
+        .map_or(&[][..], |chunk| chunk.invalid());
     let unfinished = str::from_utf8(last).is_err_and(|error| error.error_len().is_none());
     let whole = pending.len() - if unfinished { last.len() } else { 0 };
     let text = String::from_utf8_lossy(&pending[..whole]).into_owned();
@@ -97,10 +114,19 @@ pub fn rounded(count: u64) -> String {
 
 /// Rows as aligned columns.
 pub fn table(rows: &[Vec<String>]) -> String {
-    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
+    let width = |column: usize| {
+        rows.iter()
+            .filter_map(|row| row.get(column))
+            .map(|cell| cell.chars().count())
+            .max()
+    };
     let widths: Vec<usize> = (0..).map_while(width).collect();
     let line = |row: &Vec<String>| {
-        let cells: Vec<_> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        let cells: Vec<_> = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{cell:width$}"))
+            .collect();
         cells.join("  ").trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
@@ -109,7 +135,10 @@ pub fn table(rows: &[Vec<String>]) -> String {
 /// An error and its causes, on one line.
 pub fn causes(error: &dyn std::error::Error) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    chain
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ")
 }
 
 pub fn hex(bytes: &[u8]) -> String {
@@ -142,7 +171,10 @@ mod tests {
 
     #[test]
     fn plain_drops_escapes_and_redrawn_lines() {
-        assert_eq!(plain("\x1b[31mred\x1b[0m\tx\r\n10%\r100%\n\x1b]0;title\x07end"), "red\tx\n100%\nend");
+        assert_eq!(
+            plain("\x1b[31mred\x1b[0m\tx\r\n10%\r100%\n\x1b]0;title\x07end"),
+            "red\tx\n100%\nend"
+        );
     }
 
     #[test]

@@ -33,17 +33,31 @@ fn main() {
         "cascade-acp",
         if args.peer.is_some() { "peer" } else { "" }
     );
-    let jobs =
-        everyday::JOBS.iter().map(|job| (job, args.peer.as_deref())).chain(large::JOBS.iter().map(|job| (job, None)));
-    for ((name, job), peer) in
-        jobs.filter(|((name, _), _)| args.filters.is_empty() || args.filters.iter().any(|filter| name.contains(filter)))
-    {
-        let measure = |peer| (0..args.runs).map(|_| job(&Stage::new(peer))).collect::<Vec<_>>();
+    let jobs = everyday::JOBS
+        .iter()
+        .map(|job| (job, args.peer.as_deref()))
+        .chain(large::JOBS.iter().map(|job| (job, None)));
+    for ((name, job), peer) in jobs.filter(|((name, _), _)| {
+        args.filters.is_empty() || args.filters.iter().any(|filter| name.contains(filter))
+    }) {
+        let measure = |peer| {
+            (0..args.runs)
+                .map(|_| job(&Stage::new(peer)))
+                .collect::<Vec<_>>()
+        };
         let (ours, theirs) = (measure(None), peer.map(|peer| measure(Some(peer))));
         for (index, (figure, _)) in ours[0].iter().enumerate() {
-            let of = |runs: &Vec<Figures>| median(runs.iter().map(|figures| figures[index].1).collect());
-            let peer = theirs.as_ref().map(|theirs| format!("{:>12.2}{:>9.1}x", of(theirs), of(theirs) / of(&ours)));
-            println!("{:<62}{:>12.2}{}", format!("{name}: {figure}"), of(&ours), peer.unwrap_or_default());
+            let of =
+                |runs: &Vec<Figures>| median(runs.iter().map(|figures| figures[index].1).collect());
+            let peer = theirs
+                .as_ref()
+                .map(|theirs| format!("{:>12.2}{:>9.1}x", of(theirs), of(theirs) / of(&ours)));
+            println!(
+                "{:<62}{:>12.2}{}",
+                format!("{name}: {figure}"),
+                of(&ours),
+                peer.unwrap_or_default()
+            );
         }
     }
 }

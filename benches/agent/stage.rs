@@ -26,10 +26,14 @@ pub fn timed<T>(work: impl FnOnce() -> T) -> (f64, T) {
 
 /// Seeded text that compresses about as well as code does.
 pub fn code(bytes: usize, mut seed: u64) -> String {
-    const WORDS: [&str; 8] = ["buffer", "count", "error", "items", "length", "offset", "parse", "state"];
+    const WORDS: [&str; 8] = [
+        "buffer", "count", "error", "items", "length", "offset", "parse", "state",
+    ];
     let mut text = String::new();
     while text.len() < bytes {
-        seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        seed = seed
+            .wrapping_mul(6364136223846793005)
+            .wrapping_add(1442695040888963407);
         let word = |shift: u32| WORDS[(seed >> shift) as usize % 8];
         text += &format!(
             "    let {}_{:x} = {}.{}({});\n",
@@ -75,9 +79,15 @@ impl Stage {
     }
 
     pub fn reads(&self, count: usize) -> Vec<(&'static str, Value)> {
-        let file =
-            |n: usize| self.world.write(&format!("src/f{}.rs", n % 100), format!("// marker\n{}", code(400, n as u64)));
-        (0..count).map(|n| ("read", json!({ "path": file(n) }))).collect()
+        let file = |n: usize| {
+            self.world.write(
+                &format!("src/f{}.rs", n % 100),
+                format!("// marker\n{}", code(400, n as u64)),
+            )
+        };
+        (0..count)
+            .map(|n| ("read", json!({ "path": file(n) })))
+            .collect()
     }
 
     /// The median time from the end of an answer to the next request, with one call in each round.
@@ -86,16 +96,35 @@ impl Stage {
         mock.state().times.clear();
         for (index, (name, arguments)) in calls.into_iter().enumerate() {
             mock.step(move |request| {
-                let result = request.messages.iter().rfind(|message| message.source == TOOL).filter(|_| index > 0);
-                assert!(result.is_none_or(|result| !result.tool_result_is_error), "a call failed");
+                let result = request
+                    .messages
+                    .iter()
+                    .rfind(|message| message.source == TOOL)
+                    .filter(|_| index > 0);
+                assert!(
+                    result.is_none_or(|result| !result.tool_result_is_error),
+                    "a call failed"
+                );
                 let offers = |name: &str| request.tools.iter().any(|tool| tool.name == name);
-                Reply::calling(if name == "exec" && !offers(name) { "bash" } else { name }, arguments)
+                Reply::calling(
+                    if name == "exec" && !offers(name) {
+                        "bash"
+                    } else {
+                        name
+                    },
+                    arguments,
+                )
             });
         }
         session.say("Work");
         session.editor.received.clear();
         let times = mock.state().times.clone();
         assert!(times.len() > count, "the turn ended early");
-        median(times.windows(2).map(|pair| (pair[1].0 - pair[0].1).as_secs_f64() * 1e3).collect())
+        median(
+            times
+                .windows(2)
+                .map(|pair| (pair[1].0 - pair[0].1).as_secs_f64() * 1e3)
+                .collect(),
+        )
     }
 }

@@ -26,7 +26,9 @@ impl Catalog {
     /// Works out `allowed` from the other fields.
     pub(super) fn with_allowed_models(mut self) -> Self {
         self.allowed = match (&self.listed, &self.fetched_team) {
-            (Some(roster), Some(team)) if !team.default_model.is_empty() || !roster.is_allowed_by(team) => {
+            (Some(roster), Some(team))
+                if !team.default_model.is_empty() || !roster.is_allowed_by(team) =>
+            {
                 Some(Arc::new(Roster::clone(roster).for_team(team)))
             }
             _ => self.listed.clone(),
@@ -35,7 +37,10 @@ impl Catalog {
     }
 
     pub fn team(&self) -> Arc<Team> {
-        Arc::new(Team::in_force(self.fetched_team.as_deref(), self.membership))
+        Arc::new(Team::in_force(
+            self.fetched_team.as_deref(),
+            self.membership,
+        ))
     }
 
     pub fn has_copy_of_team(&self) -> bool {
@@ -44,11 +49,21 @@ impl Catalog {
 
     /// A sentence for the user, if the policy takes any model away. A single user's names every model.
     pub fn model_limit(&self) -> Option<String> {
-        let count = |roster: &Roster| roster.models.iter().map(|model| model.variants.len()).sum::<usize>();
+        let count = |roster: &Roster| {
+            roster
+                .models
+                .iter()
+                .map(|model| model.variants.len())
+                .sum::<usize>()
+        };
         if count(self.allowed.as_ref()?) == count(self.listed.as_ref()?) {
             return None;
         }
-        let source = if matches!(self.membership, Membership::SingleUser { .. }) { "plan" } else { "team's policy" };
+        let source = if matches!(self.membership, Membership::SingleUser { .. }) {
+            "plan"
+        } else {
+            "team's policy"
+        };
         Some(format!("Your {source} allows only some models."))
     }
 }
@@ -69,10 +84,14 @@ impl Cache {
 
     pub fn catalog(&self) -> Catalog {
         let catalog = Catalog {
-            listed: self.load::<Roster>(Self::ROSTER).filter(|roster| roster.has_current_fold()),
+            listed: self
+                .load::<Roster>(Self::ROSTER)
+                .filter(|roster| roster.has_current_fold()),
             allowed: None,
             fetched_team: self.load(Self::TEAM),
-            membership: self.load(Self::MEMBERSHIP).map_or(Membership::Unknown, |membership| *membership),
+            membership: self
+                .load(Self::MEMBERSHIP)
+                .map_or(Membership::Unknown, |membership| *membership),
         };
         catalog.with_allowed_models()
     }
@@ -83,7 +102,9 @@ impl Cache {
 
     pub async fn save<T: Serialize + Send + Sync + 'static>(&self, name: &str, value: Arc<T>) {
         let path = self.0.join(name);
-        if let Err(error) = disk::blocking(move || disk::write_private(&path, &serde_json::to_vec(&value)?)).await {
+        if let Err(error) =
+            disk::blocking(move || disk::write_private(&path, &serde_json::to_vec(&value)?)).await
+        {
             tracing::warn!(%error, name, "the cache was not written");
         }
     }

@@ -58,9 +58,22 @@ impl Link {
         let cache = Cache::of(&client, dirs);
         let catalog = Arc::new(cache.catalog());
         publisher.send_replace(catalog.clone());
-        let state = Mutex::new(State { catalog, publisher: Some(publisher), ..State::default() });
+        let state = Mutex::new(State {
+            catalog,
+            publisher: Some(publisher),
+            ..State::default()
+        });
         let (pass, roster, team, plan) = Default::default();
-        Arc::new(Self { client, source, cache, state, pass, roster, team, plan })
+        Arc::new(Self {
+            client,
+            source,
+            cache,
+            state,
+            pass,
+            roster,
+            team,
+            plan,
+        })
     }
 
     pub(super) fn retire(&self) {
@@ -69,7 +82,12 @@ impl Link {
 
     /// Starts every fetch that a prompt will need, and so opens the connections, while the user types.
     pub fn warm(self: &Arc<Self>) {
-        drop((self.usable_pass(), self.fetch_team(TEAM_AGE), self.fetch_roster(ROSTER_AGE), self.plan(Duration::MAX)));
+        drop((
+            self.usable_pass(),
+            self.fetch_team(TEAM_AGE),
+            self.fetch_roster(ROSTER_AGE),
+            self.plan(Duration::MAX),
+        ));
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {
@@ -89,8 +107,11 @@ impl Link {
     /// The JWT if it will do, or else the fetch of a new one.
     fn usable_pass(self: &Arc<Self>) -> Result<Pass, Fetch<Pass>> {
         let pass = self.state.lock().pass.clone();
-        let left =
-            |pass: &Pass| pass.jwt.expiry().map_or(i64::MAX, |exp| exp.saturating_sub(Timestamp::now().as_second()));
+        let left = |pass: &Pass| {
+            pass.jwt.expiry().map_or(i64::MAX, |exp| {
+                exp.saturating_sub(Timestamp::now().as_second())
+            })
+        };
         match pass.map(|pass| (left(&pass), pass)) {
             Some((RENEW_BELOW.., pass)) => Ok(pass),
             Some((USABLE_ABOVE.., pass)) => {
@@ -178,7 +199,11 @@ impl Link {
             drop(self.fetch_team(TEAM_AGE));
             return;
         }
-        let patience = if self.catalog().has_copy_of_team() { TEAM_WAIT } else { Duration::MAX };
+        let patience = if self.catalog().has_copy_of_team() {
+            TEAM_WAIT
+        } else {
+            Duration::MAX
+        };
         self.wait_for_team(patience).await;
         self.state.lock().team_was_tried = true;
     }
@@ -212,7 +237,9 @@ impl Link {
             let membership = plan.membership;
             if link.catalog().membership != membership {
                 link.publish(|catalog| catalog.membership = membership);
-                link.cache.save(Cache::MEMBERSHIP, Arc::new(membership)).await;
+                link.cache
+                    .save(Cache::MEMBERSHIP, Arc::new(membership))
+                    .await;
             }
             Ok(plan)
         })
@@ -220,17 +247,32 @@ impl Link {
 
     /// What the user has not heard yet about their quota. `overage` is whether the last round was paid for.
     pub fn warnings(&self, overage: bool) -> Vec<String> {
-        let State { plan, warned, paying_overage, .. } = &mut *self.state.lock();
+        let State {
+            plan,
+            warned,
+            paying_overage,
+            ..
+        } = &mut *self.state.lock();
         let mut warnings = Vec::new();
         for quota in plan.iter().flat_map(|plan| &plan.quotas) {
-            warned.retain(|(period, percent)| *period != quota.period || quota.percent_left <= *percent);
-            let crossed = WARNING_PERCENTS.into_iter().filter(|percent| quota.percent_left <= *percent);
-            if crossed.filter(|percent| warned.insert((quota.period, *percent))).count() > 0 {
+            warned.retain(|(period, percent)| {
+                *period != quota.period || quota.percent_left <= *percent
+            });
+            let crossed = WARNING_PERCENTS
+                .into_iter()
+                .filter(|percent| quota.percent_left <= *percent);
+            if crossed
+                .filter(|percent| warned.insert((quota.period, *percent)))
+                .count()
+                > 0
+            {
                 warnings.push(format!("{quota}."));
             }
         }
         if overage && !std::mem::replace(paying_overage, true) {
-            warnings.push("Your quota is used up, and you are now paying for overage. See /usage.".into());
+            warnings.push(
+                "Your quota is used up, and you are now paying for overage. See /usage.".into(),
+            );
         }
         warnings
     }

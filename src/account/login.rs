@@ -45,7 +45,8 @@ impl Attempt {
     pub async fn start(dirs: Arc<Dirs>, route: Route) -> Result<Arc<Self>, String> {
         let host = |usual: &str| {
             Endpoint::parse(
-                &paths::variable("CASCADE_ACP_AUTH_URL").map_or(usual.into(), |url| url.to_string_lossy().into_owned()),
+                &paths::variable("CASCADE_ACP_AUTH_URL")
+                    .map_or(usual.into(), |url| url.to_string_lossy().into_owned()),
             )
         };
         let (app, api) = (host(APP)?, host(API)?);
@@ -60,17 +61,28 @@ impl Attempt {
         ];
         let listener = match route {
             Route::Paste => None,
-            Route::Callback => {
-                Some(listen().await.map_err(|error| format!("No port is free for the sign-in: {error}"))?)
-            }
+            Route::Callback => Some(
+                listen()
+                    .await
+                    .map_err(|error| format!("No port is free for the sign-in: {error}"))?,
+            ),
         };
         query.push(match &listener {
             Some((_, port)) => ("redirect_uri", format!("http://127.0.0.1:{port}/callback")),
             None => ("cli_pkce_marker", "1".into()),
         });
-        let address =
-            Url::parse_with_params(&app.join("auth/cli/continue"), query).map_err(|error| error.to_string())?.into();
-        let attempt = Arc::new(Self { address, state, verifier, app, api, dirs, result: watch::Sender::new(None) });
+        let address = Url::parse_with_params(&app.join("auth/cli/continue"), query)
+            .map_err(|error| error.to_string())?
+            .into();
+        let attempt = Arc::new(Self {
+            address,
+            state,
+            verifier,
+            app,
+            api,
+            dirs,
+            result: watch::Sender::new(None),
+        });
         if let Some((listener, _)) = listener {
             tokio::spawn(attempt.clone().serve(listener));
         }
@@ -80,12 +92,18 @@ impl Attempt {
     /// Waits until the attempt has ended, by whichever route.
     pub async fn ended(&self) -> Result<(), String> {
         let mut result = self.result.subscribe();
-        let ended = result.wait_for(Option::is_some).await.ok().and_then(|result| result.clone());
+        let ended = result
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|result| result.clone());
         ended.unwrap_or(Ok(()))
     }
 
     pub fn give_up(&self, why: &str) {
-        self.result.send_if_modified(|result| result.is_none() && result.replace(Err(why.to_owned())).is_none());
+        self.result.send_if_modified(|result| {
+            result.is_none() && result.replace(Err(why.to_owned())).is_none()
+        });
     }
 
     /// Finishes with what the user pasted: the address that the browser landed on, or the code alone.
@@ -104,11 +122,18 @@ impl Attempt {
                 .map(|(_, value)| value.into_owned())
         };
         if field("state").as_ref() != Some(self.state.secret()) {
-            return Err("That address belongs to another sign-in attempt. Use the newest link.".into());
+            return Err(
+                "That address belongs to another sign-in attempt. Use the newest link.".into(),
+            );
         }
         field("code").ok_or_else(|| {
-            let cause = field("error_description").or_else(|| field("error")).unwrap_or("no code came".into());
-            let why = format!("The sign-in was not granted: {}", crate::text::one_line(&cause, 200));
+            let cause = field("error_description")
+                .or_else(|| field("error"))
+                .unwrap_or("no code came".into());
+            let why = format!(
+                "The sign-in was not granted: {}",
+                crate::text::one_line(&cause, 200)
+            );
             self.give_up(&why);
             why
         })
@@ -119,16 +144,29 @@ impl Attempt {
         let address = self.api.join("auth/cli/token");
         let request = async {
             let body = serde_json::json!({ "code": code.expose(), "code_verifier": self.verifier.secret() });
-            let response =
-                connect::client_for(&address).await?.post(&address).timeout(REQUEST_TIMEOUT).json(&body).send().await?;
+            let response = connect::client_for(&address)
+                .await?
+                .post(&address)
+                .timeout(REQUEST_TIMEOUT)
+                .json(&body)
+                .send()
+                .await?;
             connect::read_up_to(connect::successful(response).await?, MAX_REQUEST).await
         };
-        let (reply, _) =
-            request.await.map_err(|error| format!("The sign-in failed: {}", cascade::Error::from(error)))?;
+        let (reply, _) = request
+            .await
+            .map_err(|error| format!("The sign-in failed: {}", cascade::Error::from(error)))?;
         let reply: serde_json::Value = serde_json::from_slice(&reply).unwrap_or_default();
-        let token =
-            reply["token"].as_str().filter(|token| !token.is_empty()).ok_or("The sign-in failed: no token came")?;
-        credentials::save_sign_in(&self.dirs, &Secret::new(token), self.api.as_str(), self.app.as_str())?;
+        let token = reply["token"]
+            .as_str()
+            .filter(|token| !token.is_empty())
+            .ok_or("The sign-in failed: no token came")?;
+        credentials::save_sign_in(
+            &self.dirs,
+            &Secret::new(token),
+            self.api.as_str(),
+            self.app.as_str(),
+        )?;
         self.result.send_replace(Some(Ok(())));
         Ok(())
     }
@@ -149,13 +187,27 @@ impl Attempt {
     async fn answer(self: Arc<Self>, mut socket: TcpStream) -> std::io::Result<()> {
         let mut lines = BufReader::new((&mut socket).take(MAX_REQUEST as u64)).lines();
         let request = lines.next_line().await?.unwrap_or_default();
-        while lines.next_line().await?.is_some_and(|header| !header.is_empty()) {}
-        let query = request.split(' ').nth(1).and_then(|target| target.strip_prefix("/callback?"));
+        while lines
+            .next_line()
+            .await?
+            .is_some_and(|header| !header.is_empty())
+        {}
+        let query = request
+            .split(' ')
+            .nth(1)
+            .and_then(|target| target.strip_prefix("/callback?"));
         let (status, page) = match query.map(|query| self.code_in(query)) {
             None => ("404 Not Found", "There is nothing here.".to_owned()),
             Some(Err(why)) => ("400 Bad Request", why),
-            Some(Ok(code)) => match self.exchange(&code).await.inspect_err(|why| self.give_up(why)) {
-                Ok(()) => ("200 OK", "You are signed in to cascade-acp. You can close this tab.".to_owned()),
+            Some(Ok(code)) => match self
+                .exchange(&code)
+                .await
+                .inspect_err(|why| self.give_up(why))
+            {
+                Ok(()) => (
+                    "200 OK",
+                    "You are signed in to cascade-acp. You can close this tab.".to_owned(),
+                ),
                 Err(why) => ("400 Bad Request", why),
             },
         };
@@ -163,7 +215,11 @@ impl Attempt {
         let headers = "content-type: text/plain; charset=utf-8\r\nx-content-type-options: nosniff\r\nconnection: close";
         socket
             .write_all(
-                format!("HTTP/1.1 {status}\r\n{headers}\r\ncontent-length: {}\r\n\r\n{page}", page.len()).as_bytes(),
+                format!(
+                    "HTTP/1.1 {status}\r\n{headers}\r\ncontent-length: {}\r\n\r\n{page}",
+                    page.len()
+                )
+                .as_bytes(),
             )
             .await
     }

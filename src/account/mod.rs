@@ -56,27 +56,52 @@ impl Account {
         if link.is_err() && self.link.lock().take().is_some() {
             self.catalog.send_replace(Arc::default());
         }
-        Standing { problems: [config.problems.clone(), problems].concat(), config, link }
+        Standing {
+            problems: [config.problems.clone(), problems].concat(),
+            config,
+            link,
+        }
     }
 
-    fn link_for(&self, credential: Option<credentials::Credential>, config: &Config) -> Result<Arc<Link>, Error> {
-        let credential = credential.ok_or_else(|| Error::new(Fault::Credentials, "You are not signed in"))?;
-        let server =
-            config.base_url.clone().map(|url| url.or(credential.server).unwrap_or_else(|| USUAL_SERVER.into()));
+    fn link_for(
+        &self,
+        credential: Option<credentials::Credential>,
+        config: &Config,
+    ) -> Result<Arc<Link>, Error> {
+        let credential =
+            credential.ok_or_else(|| Error::new(Fault::Credentials, "You are not signed in"))?;
+        let server = config.base_url.clone().map(|url| {
+            url.or(credential.server)
+                .unwrap_or_else(|| USUAL_SERVER.into())
+        });
         let client = cascade::Client {
-            base: server.and_then(|url| Endpoint::parse(&url)).map_err(|why| Error::new(Fault::Other, why))?,
+            base: server
+                .and_then(|url| Endpoint::parse(&url))
+                .map_err(|why| Error::new(Fault::Other, why))?,
             key: credential.key,
             version: config.client_version.clone(),
-            keep_requests: config.keep_requests.then(|| self.dirs.logs().join("requests")),
+            keep_requests: config
+                .keep_requests
+                .then(|| self.dirs.logs().join("requests")),
         };
         let mut current = self.link.lock();
-        if let Some(link) = current.as_ref().filter(|link| link.client == client && link.source == credential.source) {
+        if let Some(link) = current
+            .as_ref()
+            .filter(|link| link.client == client && link.source == credential.source)
+        {
             return Ok(link.clone());
         }
         if let Some(old) = current.take() {
             old.retire();
         }
-        Ok(current.insert(Link::new(client, credential.source, &self.dirs, self.catalog.clone())).clone())
+        Ok(current
+            .insert(Link::new(
+                client,
+                credential.source,
+                &self.dirs,
+                self.catalog.clone(),
+            ))
+            .clone())
     }
 
     /// Starts a sign-in in place of any earlier one, and opens the browser.
@@ -94,13 +119,19 @@ impl Account {
         credentials::remove(&self.dirs)?;
         self.standing();
         Ok(match credentials::find(&self.dirs).0 {
-            Some(other) => format!("No sign-in is saved now, but you are still signed in through {}.", other.source),
+            Some(other) => format!(
+                "No sign-in is saved now, but you are still signed in through {}.",
+                other.source
+            ),
             None => "Signed out.".to_owned(),
         })
     }
 
     pub async fn complete_login(&self, pasted: &str) -> Result<(), String> {
         let attempt = self.attempt.lock().clone();
-        attempt.ok_or("No sign-in is waiting for a code. Start one with /login.")?.complete(pasted).await
+        attempt
+            .ok_or("No sign-in is waiting for a code. Start one with /login.")?
+            .complete(pasted)
+            .await
     }
 }

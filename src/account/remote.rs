@@ -35,7 +35,9 @@ impl<T: Clone + Send + Sync + 'static> Remote<T> {
         }
         let task = tokio::spawn(start());
         let fetch = task
-            .map(|joined| joined.unwrap_or_else(|error| Err(Error::new(Fault::Other, error.to_string()))))
+            .map(|joined| {
+                joined.unwrap_or_else(|error| Err(Error::new(Fault::Other, error.to_string())))
+            })
             .boxed()
             .shared();
         tokio::spawn(fetch.clone());

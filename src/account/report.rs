@@ -8,21 +8,42 @@ use crate::text;
 pub fn advice(error: &Error) -> String {
     let next = match error.fault {
         Fault::Credentials => "Sign in with /login, or run `cascade-acp login`.",
-        Fault::Quota => "The work so far is kept: choose another model with /model, or carry on after the reset.",
+        Fault::Quota => {
+            "The work so far is kept: choose another model with /model, or carry on after the reset."
+        }
         Fault::RateLimit(_) => "Try again after that, or choose another model with /model.",
-        Fault::Passing | Fault::Empty => "Try again in a moment. `cascade-acp doctor` checks the connection.",
+        Fault::Passing | Fault::Empty => {
+            "Try again in a moment. `cascade-acp doctor` checks the connection."
+        }
         Fault::Model => "Choose another model with /model.",
-        Fault::Overflow | Fault::TooLarge => "Send less at once, or choose a model with a larger window.",
-        Fault::Outdated => "Set \"client_version\" in config.json to the current version of the Devin CLI.",
-        Fault::Policy => "If your next message is refused too, /undo takes back the turn that set the filter off.",
+        Fault::Overflow | Fault::TooLarge => {
+            "Send less at once, or choose a model with a larger window."
+        }
+        Fault::Outdated => {
+            "Set \"client_version\" in config.json to the current version of the Devin CLI."
+        }
+        Fault::Policy => {
+            "If your next message is refused too, /undo takes back the turn that set the filter off."
+        }
         Fault::Invalid { .. } => "If it happens again, try /compact or another model.",
         Fault::Other => return error.message.clone(),
     };
-    format!("{}{} {next}", error.message, if error.message.ends_with('.') { "" } else { "." })
+    format!(
+        "{}{} {next}",
+        error.message,
+        if error.message.ends_with('.') {
+            ""
+        } else {
+            "."
+        }
+    )
 }
 
 pub fn status(link: &Link, plan: &Plan) -> Vec<String> {
-    vec![format!("Signed in as {} through {}", plan.user, link.source), format!("Plan: {}", plan.name)]
+    vec![
+        format!("Signed in as {} through {}", plan.user, link.source),
+        format!("Plan: {}", plan.name),
+    ]
 }
 
 pub fn plan(plan: &Plan) -> Vec<String> {
@@ -49,12 +70,26 @@ pub fn variant(variant: &Variant) -> String {
 }
 
 pub fn efforts(model: &Model) -> Vec<String> {
-    model.efforts().into_iter().flatten().map(|effort| effort.to_string()).collect()
+    model
+        .efforts()
+        .into_iter()
+        .flatten()
+        .map(|effort| effort.to_string())
+        .collect()
 }
 
 /// Every model as a row. `current` is marked.
 pub fn models(roster: &Roster, current: Option<&Model>) -> String {
-    let heading = ["", "MODEL", "WINDOW", "IMAGES", "$/1M IN, CACHED, OUT", "EFFORTS"].map(String::from).to_vec();
+    let heading = [
+        "",
+        "MODEL",
+        "WINDOW",
+        "IMAGES",
+        "$/1M IN, CACHED, OUT",
+        "EFFORTS",
+    ]
+    .map(String::from)
+    .to_vec();
     let row = |model: &Model| {
         let variant = model.variants.first()?;
         Some(vec![
@@ -62,11 +97,16 @@ pub fn models(roster: &Roster, current: Option<&Model>) -> String {
             model.id.clone(),
             text::rounded(variant.window),
             if variant.images { "yes" } else { "no" }.into(),
-            variant
-                .prices
-                .map_or("-".into(), |prices| format!("{}, {}, {}", prices.input, prices.cached, prices.output)),
+            variant.prices.map_or("-".into(), |prices| {
+                format!("{}, {}, {}", prices.input, prices.cached, prices.output)
+            }),
             efforts(model).join(" "),
         ])
     };
-    text::table(&[heading].into_iter().chain(roster.models.iter().filter_map(row)).collect::<Vec<_>>())
+    text::table(
+        &[heading]
+            .into_iter()
+            .chain(roster.models.iter().filter_map(row))
+            .collect::<Vec<_>>(),
+    )
 }

@@ -38,9 +38,18 @@ impl Abilities {
                 .and_then(|meta| meta.get("terminal_output"))
                 .is_some_and(|value| *value == true),
             terminal_sign_in: client.auth.terminal,
-            notices: client.session.as_ref().is_some_and(|session| session.notices.is_some()),
-            compaction: client.session.as_ref().is_some_and(|session| session.compaction.is_some()),
-            forms: client.elicitation.as_ref().is_some_and(|elicitation| elicitation.form.is_some()),
+            notices: client
+                .session
+                .as_ref()
+                .is_some_and(|session| session.notices.is_some()),
+            compaction: client
+                .session
+                .as_ref()
+                .is_some_and(|session| session.compaction.is_some()),
+            forms: client
+                .elicitation
+                .as_ref()
+                .is_some_and(|elicitation| elicitation.form.is_some()),
         }
     }
 }
@@ -76,7 +85,8 @@ impl Host for Editor {
         let updates = self.screen.lock().updates(event);
         // Sent before the wait, so that a caller that is cancelled while it waits loses nothing.
         let sent = updates.into_iter().map(|update| {
-            self.connection.send_notification(acp::SessionNotification::new(self.session.clone(), update))
+            self.connection
+                .send_notification(acp::SessionNotification::new(self.session.clone(), update))
         });
         for _ in 0..sent.filter(Result::is_ok).count() {
             self.output.reserve().await;
@@ -85,7 +95,11 @@ impl Host for Editor {
 
     async fn permit(&self, request: Permission<'_>) -> Consent {
         use acp::PermissionOptionKind::{AllowAlways, AllowOnce, RejectOnce};
-        let refusal = if request.view.kind == Kind::SwitchMode { "Keep planning" } else { "Refuse" };
+        let refusal = if request.view.kind == Kind::SwitchMode {
+            "Keep planning"
+        } else {
+            "Refuse"
+        };
         let choices = [
             ("allow", Some("Allow"), AllowOnce),
             ("always", request.always, AllowAlways),
@@ -95,9 +109,23 @@ impl Host for Editor {
             .into_iter()
             .filter_map(|(id, name, kind)| Some(acp::PermissionOption::new(id, name?, kind)))
             .collect();
-        let asking = acp::RequestPermissionRequest::new(self.session.clone(), updates::asking(&request), options);
-        match self.connection.send_request(asking).block_task().await.map(|response| response.outcome) {
-            Ok(acp::RequestPermissionOutcome::Selected(picked)) if &*picked.option_id.0 == "allow" => Consent::Once,
+        let asking = acp::RequestPermissionRequest::new(
+            self.session.clone(),
+            updates::asking(&request),
+            options,
+        );
+        match self
+            .connection
+            .send_request(asking)
+            .block_task()
+            .await
+            .map(|response| response.outcome)
+        {
+            Ok(acp::RequestPermissionOutcome::Selected(picked))
+                if &*picked.option_id.0 == "allow" =>
+            {
+                Consent::Once
+            }
             Ok(acp::RequestPermissionOutcome::Selected(picked))
                 if &*picked.option_id.0 == "always" && request.always.is_some() =>
             {
@@ -126,7 +154,10 @@ impl Host for Editor {
         });
         let Ok(response) = self
             .connection
-            .send_request(UntypedMessage { method: "elicitation/create".into(), params })
+            .send_request(UntypedMessage {
+                method: "elicitation/create".into(),
+                params,
+            })
             .block_task()
             .await
         else {
@@ -145,13 +176,28 @@ impl Host for Editor {
     async fn read_buffer(&self, path: &Path) -> Option<String> {
         let request = (self.abilities.read_buffers && path.to_str().is_some())
             .then(|| acp::ReadTextFileRequest::new(self.session.clone(), path))?;
-        Some(self.connection.send_request(request).block_task().await.ok()?.content)
+        Some(
+            self.connection
+                .send_request(request)
+                .block_task()
+                .await
+                .ok()?
+                .content,
+        )
     }
 
     async fn write_buffer(&self, path: &Path, text: &str) -> Option<Result<(), String>> {
         // Stdout removes tokens, so a file that holds one would be saved without it.
         let can_save = self.abilities.write_buffers && !crate::secrets::appear_in(text);
-        let request = can_save.then(|| acp::WriteTextFileRequest::new(self.session.clone(), path, text))?;
-        Some(self.connection.send_request(request).block_task().await.map(drop).map_err(|error| error.message))
+        let request =
+            can_save.then(|| acp::WriteTextFileRequest::new(self.session.clone(), path, text))?;
+        Some(
+            self.connection
+                .send_request(request)
+                .block_task()
+                .await
+                .map(drop)
+                .map_err(|error| error.message),
+        )
     }
 }

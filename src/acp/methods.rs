@@ -48,13 +48,21 @@ struct Call {
 
 impl Call {
     fn params<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
-        let params = if self.params.is_null() { json!({}) } else { self.params.take() };
-        serde_json::from_value(params).map_err(|error| invalid(format!("The parameters are not valid: {error}")))
+        let params = if self.params.is_null() {
+            json!({})
+        } else {
+            self.params.take()
+        };
+        serde_json::from_value(params)
+            .map_err(|error| invalid(format!("The parameters are not valid: {error}")))
     }
 }
 
 pub fn invalid(message: impl AsRef<str>) -> Error {
-    Error::new(ErrorCode::INVALID_PARAMS, text::one_line(message.as_ref(), 300))
+    Error::new(
+        ErrorCode::INVALID_PARAMS,
+        text::one_line(message.as_ref(), 300),
+    )
 }
 
 fn reply(response: impl Serialize) -> Result<Value, Error> {
@@ -80,28 +88,55 @@ fn id_of(id: &acp::SessionId) -> Result<SessionId, session::Error> {
 
 impl Methods {
     pub fn new(manager: Arc<Manager>, output: Arc<Output>) -> Self {
-        Self { manager, output, abilities: Mutex::default(), requests: TaskTracker::new() }
+        Self {
+            manager,
+            output,
+            abilities: Mutex::default(),
+            requests: TaskTracker::new(),
+        }
     }
 
     fn session_in(&self, params: &Value) -> Option<Arc<Session>> {
-        self.manager.get(params["sessionId"].as_str()?.parse().ok()?).ok()
+        self.manager
+            .get(params["sessionId"].as_str()?.parse().ok()?)
+            .ok()
     }
 
     pub fn notified(&self, notification: UntypedMessage) {
-        if let Some(session) = self.session_in(&notification.params).filter(|_| notification.method == "session/cancel")
+        if let Some(session) = self
+            .session_in(&notification.params)
+            .filter(|_| notification.method == "session/cancel")
         {
             session.cancel();
         }
     }
 
-    pub fn start(self: &Arc<Self>, request: UntypedMessage, responder: Responder, connection: ConnectionTo<Client>) {
+    pub fn start(
+        self: &Arc<Self>,
+        request: UntypedMessage,
+        responder: Responder,
+        connection: ConnectionTo<Client>,
+    ) {
         let UntypedMessage { method, params } = request;
-        let ticket = self.session_in(&params).filter(|_| method == "session/prompt").map(|session| session.ticket());
-        let mut call = Call { params, connection, cancellation: responder.cancellation(), ticket, opened: None };
+        let ticket = self
+            .session_in(&params)
+            .filter(|_| method == "session/prompt")
+            .map(|session| session.ticket());
+        let mut call = Call {
+            params,
+            connection,
+            cancellation: responder.cancellation(),
+            ticket,
+            opened: None,
+        };
         let methods = self.clone();
         self.requests.spawn(async move {
             let result = Box::pin(methods.answer(&method, &mut call)).await;
-            tracing::debug!(method = text::head(&method, 64), ok = result.is_ok(), "request");
+            tracing::debug!(
+                method = text::head(&method, 64),
+                ok = result.is_ok(),
+                "request"
+            );
             if responder.respond_with_result(result).is_ok() {
                 call.opened.inspect(|session| session.warm());
             }
@@ -124,24 +159,54 @@ impl Methods {
                 reply(shapes::initialized(&abilities))
             }
             "authenticate" => self.authenticate(call).await,
-            "logout" => manager.account.sign_out().map(|_| json!({})).map_err(|why| session::Error::Failed(why).into()),
+            "logout" => manager
+                .account
+                .sign_out()
+                .map(|_| json!({}))
+                .map_err(|why| session::Error::Failed(why).into()),
             "session/new" => {
-                let acp::NewSessionRequest { cwd, additional_directories, mcp_servers, system_prompt, .. } =
-                    call.params()?;
-                let (id, opening) =
-                    (SessionId::mint(), shapes::opening(cwd, additional_directories, mcp_servers, system_prompt)?);
-                let session = call.opened.insert(manager.create(id, opening, self.editor(id, &call.connection)).await?);
-                reply(acp::NewSessionResponse::new(id.to_string()).config_options(shapes::options(&session.options())))
+                let acp::NewSessionRequest {
+                    cwd,
+                    additional_directories,
+                    mcp_servers,
+                    system_prompt,
+                    ..
+                } = call.params()?;
+                let (id, opening) = (
+                    SessionId::mint(),
+                    shapes::opening(cwd, additional_directories, mcp_servers, system_prompt)?,
+                );
+                let session = call.opened.insert(
+                    manager
+                        .create(id, opening, self.editor(id, &call.connection))
+                        .await?,
+                );
+                reply(
+                    acp::NewSessionResponse::new(id.to_string())
+                        .config_options(shapes::options(&session.options())),
+                )
             }
             "session/load" => {
                 let acp::LoadSessionRequest {
-                    session_id, cwd, additional_directories, mcp_servers, system_prompt, ..
+                    session_id,
+                    cwd,
+                    additional_directories,
+                    mcp_servers,
+                    system_prompt,
+                    ..
                 } = call.params()?;
                 let (session, entries) = self
-                    .open(call, &session_id, shapes::opening(cwd, additional_directories, mcp_servers, system_prompt)?)
+                    .open(
+                        call,
+                        &session_id,
+                        shapes::opening(cwd, additional_directories, mcp_servers, system_prompt)?,
+                    )
                     .await?;
                 session.replay(&entries).await;
-                reply(acp::LoadSessionResponse::new().config_options(shapes::options(&session.options())))
+                reply(
+                    acp::LoadSessionResponse::new()
+                        .config_options(shapes::options(&session.options())),
+                )
             }
             "session/resume" => {
                 let acp::ResumeSessionRequest {
@@ -153,13 +218,24 @@ impl Methods {
                     ..
                 } = call.params()?;
                 let (session, _) = self
-                    .open(call, &session_id, shapes::opening(cwd, additional_directories, mcp_servers, system_prompt)?)
+                    .open(
+                        call,
+                        &session_id,
+                        shapes::opening(cwd, additional_directories, mcp_servers, system_prompt)?,
+                    )
                     .await?;
-                reply(acp::ResumeSessionResponse::new().config_options(shapes::options(&session.options())))
+                reply(
+                    acp::ResumeSessionResponse::new()
+                        .config_options(shapes::options(&session.options())),
+                )
             }
             "session/list" => self.list(call.params()?).await,
             "session/close" => {
-                manager.close(id_of(&call.params::<acp::CloseSessionRequest>()?.session_id)?).await;
+                manager
+                    .close(id_of(
+                        &call.params::<acp::CloseSessionRequest>()?.session_id,
+                    )?)
+                    .await;
                 Ok(json!({}))
             }
             "session/delete" => {
@@ -171,8 +247,13 @@ impl Methods {
             "session/set_config_option" => self.set_option(call.params()?).await,
             "session/prompt" => self.prompt(call).await,
             "_session/steering" => {
-                let acp::PromptRequest { session_id, prompt, .. } = call.params()?;
-                let injected = manager.get(id_of(&session_id)?)?.steer(shapes::input(prompt)).await;
+                let acp::PromptRequest {
+                    session_id, prompt, ..
+                } = call.params()?;
+                let injected = manager
+                    .get(id_of(&session_id)?)?
+                    .steer(shapes::input(prompt))
+                    .await;
                 Ok(json!({ "outcome": if injected { "injected" } else { "promptRequired" } }))
             }
             _ => Err(Error::new(
@@ -183,7 +264,12 @@ impl Methods {
     }
 
     fn editor(&self, id: SessionId, connection: &ConnectionTo<Client>) -> Arc<Editor> {
-        Arc::new(Editor::new(id, connection.clone(), self.output.clone(), *self.abilities.lock()))
+        Arc::new(Editor::new(
+            id,
+            connection.clone(),
+            self.output.clone(),
+            *self.abilities.lock(),
+        ))
     }
 
     async fn open(
@@ -193,12 +279,17 @@ impl Methods {
         opening: Opening,
     ) -> Result<(Arc<Session>, Vec<crate::transcript::Entry>), Error> {
         let id = id_of(id)?;
-        let (session, entries) = self.manager.open(id, opening, self.editor(id, &call.connection)).await?;
+        let (session, entries) = self
+            .manager
+            .open(id, opening, self.editor(id, &call.connection))
+            .await?;
         Ok((call.opened.insert(session).clone(), entries))
     }
 
     async fn prompt(&self, call: &mut Call) -> Result<Value, Error> {
-        let acp::PromptRequest { session_id, prompt, .. } = call.params()?;
+        let acp::PromptRequest {
+            session_id, prompt, ..
+        } = call.params()?;
         let session = self.manager.get(id_of(&session_id)?)?;
         let cancel = call.ticket.take().unwrap_or_else(|| session.ticket());
         let mut turn = std::pin::pin!(session.prompt(shapes::input(prompt), &cancel));
@@ -213,10 +304,16 @@ impl Methods {
         reply(acp::PromptResponse::new(shapes::stop_reason(stop?)))
     }
 
-    async fn set_option(&self, request: acp::SetSessionConfigOptionRequest) -> Result<Value, Error> {
+    async fn set_option(
+        &self,
+        request: acp::SetSessionConfigOptionRequest,
+    ) -> Result<Value, Error> {
         let session = self.manager.get(id_of(&request.session_id)?)?;
-        let setting =
-            request.config_id.0.parse().map_err(|_| invalid(format!("There is no option {}.", request.config_id)))?;
+        let setting = request
+            .config_id
+            .0
+            .parse()
+            .map_err(|_| invalid(format!("There is no option {}.", request.config_id)))?;
         session
             .set(
                 setting,
@@ -230,23 +327,36 @@ impl Methods {
         if setting != Setting::Mode {
             session.remember_model().await;
         }
-        reply(acp::SetSessionConfigOptionResponse::new(shapes::options(&session.options())))
+        reply(acp::SetSessionConfigOptionResponse::new(shapes::options(
+            &session.options(),
+        )))
     }
 
     async fn list(&self, request: acp::ListSessionsRequest) -> Result<Value, Error> {
-        let parse =
-            |cursor: &str| cursor.split_once(' ').and_then(|(time, id)| Some((time.parse().ok()?, id.parse().ok()?)));
+        let parse = |cursor: &str| {
+            cursor
+                .split_once(' ')
+                .and_then(|(time, id)| Some((time.parse().ok()?, id.parse().ok()?)))
+        };
         let cursor = request
             .cursor
             .map(|cursor| parse(&cursor).ok_or_else(|| invalid("The cursor is not valid.")))
             .transpose()?;
         let sessions = self.manager.account.dirs.sessions();
-        let mut page =
-            disk::blocking(move || store::list(&sessions, request.cwd.as_deref(), cursor, PAGE_SIZE + 1)).await;
+        let mut page = disk::blocking(move || {
+            store::list(&sessions, request.cwd.as_deref(), cursor, PAGE_SIZE + 1)
+        })
+        .await;
         let has_more = page.len() > PAGE_SIZE;
         page.truncate(PAGE_SIZE);
-        let next = page.last().filter(|_| has_more).map(|last| format!("{} {}", last.updated, last.id));
-        reply(acp::ListSessionsResponse::new(page.into_iter().map(shapes::session_info).collect()).next_cursor(next))
+        let next = page
+            .last()
+            .filter(|_| has_more)
+            .map(|last| format!("{} {}", last.updated, last.id));
+        reply(
+            acp::ListSessionsResponse::new(page.into_iter().map(shapes::session_info).collect())
+                .next_cursor(next),
+        )
     }
 
     async fn authenticate(&self, call: &mut Call) -> Result<Value, Error> {
@@ -254,21 +364,30 @@ impl Methods {
         let account = &self.manager.account;
         match &*request.method_id.0 {
             shapes::BROWSER_SIGN_IN => {
-                let attempt = account.begin_login(Route::Callback).await.map_err(session::Error::Failed)?;
+                let attempt = account
+                    .begin_login(Route::Callback)
+                    .await
+                    .map_err(session::Error::Failed)?;
                 // There is no session to show it in, and editors show an agent's stderr.
                 let _ = std::io::Write::write_all(
                     &mut std::io::stderr(),
                     format!("Sign in at {}\n", attempt.address).as_bytes(),
                 );
                 call.cancellation
-                    .run_until_cancelled(async { Ok(attempt.ended().await.map_err(session::Error::SignedOut)?) })
+                    .run_until_cancelled(async {
+                        Ok(attempt.ended().await.map_err(session::Error::SignedOut)?)
+                    })
                     .await?;
             }
             // The editor has run the terminal command itself.
             shapes::TERMINAL_SIGN_IN => {}
             other => return Err(invalid(format!("There is no sign-in method {other}."))),
         }
-        account.standing().link.map_err(session::Error::from)?.warm();
+        account
+            .standing()
+            .link
+            .map_err(session::Error::from)?
+            .warm();
         Ok(json!({}))
     }
 }

@@ -9,7 +9,9 @@ mod updates;
 use std::sync::Arc;
 
 use agent_client_protocol::v1::{ConnectionTo, Responder};
-use agent_client_protocol::{Agent, Client, UntypedMessage, on_receive_notification, on_receive_request};
+use agent_client_protocol::{
+    Agent, Client, UntypedMessage, on_receive_notification, on_receive_request,
+};
 use methods::Methods;
 
 use crate::session::Manager;
@@ -23,7 +25,9 @@ pub async fn serve(
     let methods = Arc::new(Methods::new(manager, output.clone()));
     let (for_requests, for_notifications) = (methods.clone(), methods.clone());
     // Handlers run one at a time, so each only starts its work.
-    let on_request = async move |request: UntypedMessage, responder: Responder, connection: ConnectionTo<Client>| {
+    let on_request = async move |request: UntypedMessage,
+                                 responder: Responder,
+                                 connection: ConnectionTo<Client>| {
         for_requests.start(request, responder, connection);
         Ok(())
     };

@@ -31,21 +31,30 @@ pub fn initialized(abilities: &Abilities) -> acp::InitializeResponse {
         .system_prompt(acp::SessionSystemPromptCapabilities::new());
     let capabilities = acp::AgentCapabilities::new()
         .load_session(true)
-        .prompt_capabilities(acp::PromptCapabilities::new().image(true).embedded_context(true))
+        .prompt_capabilities(
+            acp::PromptCapabilities::new()
+                .image(true)
+                .embedded_context(true),
+        )
         .mcp_capabilities(acp::McpCapabilities::new().http(true))
         .session_capabilities(sessions)
         .auth(acp::AgentAuthCapabilities::new().logout(acp::LogoutCapabilities::new()));
-    let mut sign_ins =
-        vec![acp::AuthMethod::Agent(acp::AuthMethodAgent::new(BROWSER_SIGN_IN, "Sign in to Devin in the browser"))];
+    let mut sign_ins = vec![acp::AuthMethod::Agent(acp::AuthMethodAgent::new(
+        BROWSER_SIGN_IN,
+        "Sign in to Devin in the browser",
+    ))];
     if abilities.terminal_sign_in {
         sign_ins.push(acp::AuthMethod::Terminal(
-            acp::AuthMethodTerminal::new(TERMINAL_SIGN_IN, "Sign in to Devin in a terminal").args(vec!["login".into()]),
+            acp::AuthMethodTerminal::new(TERMINAL_SIGN_IN, "Sign in to Devin in a terminal")
+                .args(vec!["login".into()]),
         ));
     }
     acp::InitializeResponse::new(ProtocolVersion::V1)
         .agent_capabilities(capabilities)
         .auth_methods(sign_ins)
-        .agent_info(acp::Implementation::new("cascade-acp", env!("CARGO_PKG_VERSION")).title("Cascade ACP"))
+        .agent_info(
+            acp::Implementation::new("cascade-acp", env!("CARGO_PKG_VERSION")).title("Cascade ACP"),
+        )
         .meta(meta(json!({ "steering": { "supported": true } })))
 }
 
@@ -57,23 +66,54 @@ pub fn opening(
 ) -> Result<Opening, Error> {
     let text_of = |prompt: acp::SystemPrompt| {
         let texts = prompt.content.into_iter().map(|block| match block {
-            acp::ContentBlock::Text(block) if prompt.mode == acp::SystemPromptMode::Append => Ok(block.text),
-            _ => Err(invalid("A system prompt must be text, in the mode \"append\".")),
+            acp::ContentBlock::Text(block) if prompt.mode == acp::SystemPromptMode::Append => {
+                Ok(block.text)
+            }
+            _ => Err(invalid(
+                "A system prompt must be text, in the mode \"append\".",
+            )),
         });
-        texts.collect::<Result<Vec<_>, _>>().map(|texts| texts.join("\n\n"))
+        texts
+            .collect::<Result<Vec<_>, _>>()
+            .map(|texts| texts.join("\n\n"))
     };
-    let system_prompt = system_prompt.map(text_of).transpose()?.filter(|text| !text.trim().is_empty());
-    Ok(Opening { cwd, additional, servers: servers.into_iter().filter_map(server).collect(), system_prompt })
+    let system_prompt = system_prompt
+        .map(text_of)
+        .transpose()?
+        .filter(|text| !text.trim().is_empty());
+    Ok(Opening {
+        cwd,
+        additional,
+        servers: servers.into_iter().filter_map(server).collect(),
+        system_prompt,
+    })
 }
 
 fn server(server: acp::McpServer) -> Option<ServerSpec> {
     let remote = |name, url, headers: Vec<acp::HttpHeader>| {
-        let headers = headers.into_iter().map(|header| (header.name, header.value)).collect();
-        ServerSpec { name, url: Some(url), headers, ..ServerSpec::default() }
+        let headers = headers
+            .into_iter()
+            .map(|header| (header.name, header.value))
+            .collect();
+        ServerSpec {
+            name,
+            url: Some(url),
+            headers,
+            ..ServerSpec::default()
+        }
     };
     match server {
-        acp::McpServer::Stdio(acp::McpServerStdio { name, command, args, env, .. }) => {
-            let env = env.into_iter().map(|variable| (variable.name, variable.value)).collect();
+        acp::McpServer::Stdio(acp::McpServerStdio {
+            name,
+            command,
+            args,
+            env,
+            ..
+        }) => {
+            let env = env
+                .into_iter()
+                .map(|variable| (variable.name, variable.value))
+                .collect();
             Some(ServerSpec {
                 name,
                 command: Some(command.to_string_lossy().into_owned()),
@@ -96,8 +136,16 @@ pub fn input(blocks: Vec<acp::ContentBlock>) -> Input {
         acp::ContentBlock::Image(image) => Part::Image(image.data),
         acp::ContentBlock::ResourceLink(link) => Part::Link { uri: link.uri },
         acp::ContentBlock::Resource(embedded) => match embedded.resource {
-            TextResourceContents(resource) => Part::Embedded { uri: resource.uri, text: resource.text },
-            BlobResourceContents(blob) if blob.mime_type.as_ref().is_some_and(|mime| mime.starts_with("image/")) => {
+            TextResourceContents(resource) => Part::Embedded {
+                uri: resource.uri,
+                text: resource.text,
+            },
+            BlobResourceContents(blob)
+                if blob
+                    .mime_type
+                    .as_ref()
+                    .is_some_and(|mime| mime.starts_with("image/")) =>
+            {
                 Part::Image(blob.blob)
             }
             BlobResourceContents(blob) => Part::Link { uri: blob.uri },
@@ -120,9 +168,16 @@ pub fn options(pickers: &[Picker]) -> Vec<acp::SessionConfigOption> {
     };
     let option = |picker: &Picker| {
         let group = |choices: &[PickerChoice]| {
-            choices.first()?.group.map(|name| acp::SessionConfigSelectGroup::new(name, name, listed(choices)))
+            choices
+                .first()?
+                .group
+                .map(|name| acp::SessionConfigSelectGroup::new(name, name, listed(choices)))
         };
-        let groups: Option<Vec<_>> = picker.choices.chunk_by(|a, b| a.group == b.group).map(group).collect();
+        let groups: Option<Vec<_>> = picker
+            .choices
+            .chunk_by(|a, b| a.group == b.group)
+            .map(group)
+            .collect();
         let choices: acp::SessionConfigSelectOptions =
             groups.map_or_else(|| listed(&picker.choices).into(), Into::into);
         let (name, category) = match picker.setting {
@@ -130,8 +185,13 @@ pub fn options(pickers: &[Picker]) -> Vec<acp::SessionConfigOption> {
             Setting::Model => ("Model", Category::Model),
             Setting::ThoughtLevel => ("Effort", Category::ThoughtLevel),
         };
-        acp::SessionConfigOption::select(picker.setting.to_string(), name, picker.current.clone(), choices)
-            .category(category)
+        acp::SessionConfigOption::select(
+            picker.setting.to_string(),
+            name,
+            picker.current.clone(),
+            choices,
+        )
+        .category(category)
     };
     pickers.iter().map(option).collect()
 }
@@ -147,8 +207,11 @@ pub fn stop_reason(stop: Stop) -> acp::StopReason {
 }
 
 pub fn session_info(listing: Listing) -> acp::SessionInfo {
-    acp::SessionInfo::new(listing.id.to_string(), listing.header.cwd.to_string_lossy().as_ref())
-        .additional_directories(listing.header.additional_directories)
-        .title(listing.header.title)
-        .updated_at(listing.updated.to_string())
+    acp::SessionInfo::new(
+        listing.id.to_string(),
+        listing.header.cwd.to_string_lossy().as_ref(),
+    )
+    .additional_directories(listing.header.additional_directories)
+    .title(listing.header.title)
+    .updated_at(listing.updated.to_string())
 }

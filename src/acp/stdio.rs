@@ -64,30 +64,56 @@ impl Output {
     }
 }
 
-pub fn open()
--> (Lines<impl Sink<String, Error = io::Error> + Send, impl Stream<Item = io::Result<String>> + Send>, Arc<Output>) {
+pub fn open() -> (
+    Lines<
+        impl Sink<String, Error = io::Error> + Send,
+        impl Stream<Item = io::Result<String>> + Send,
+    >,
+    Arc<Output>,
+) {
     let (queue, queued) = mpsc::channel();
-    let (credit, broken, awaiting_reply) =
-        (Semaphore::new(MAX_UNWRITTEN_UPDATES), CancellationToken::new(), Mutex::default());
-    let output = Arc::new(Output { queue, credit, broken, awaiting_reply });
+    let (credit, broken, awaiting_reply) = (
+        Semaphore::new(MAX_UNWRITTEN_UPDATES),
+        CancellationToken::new(),
+        Mutex::default(),
+    );
+    let output = Arc::new(Output {
+        queue,
+        credit,
+        broken,
+        awaiting_reply,
+    });
     let (lines, mut received) = tokio::sync::mpsc::channel(16);
     let (for_reader, for_writer) = (output.clone(), output.clone());
     std::thread::spawn(move || read(&for_reader, &lines));
-    std::thread::spawn(move || write(&for_writer, &queued).inspect_err(|_| for_writer.broken.cancel()));
+    std::thread::spawn(move || {
+        write(&for_writer, &queued).inspect_err(|_| for_writer.broken.cancel())
+    });
     let sink = futures::sink::unfold(output.clone(), async |output, line| {
         // If the writer is gone, `broken` has said so.
         let _ = output.queue.send(Outgoing::Line(line));
         drop(output.awaiting_reply.lock().take());
         Ok(output)
     });
-    (Lines::new(sink, futures::stream::poll_fn(move |cx| received.poll_recv(cx).map(|line| line.map(Ok)))), output)
+    (
+        Lines::new(
+            sink,
+            futures::stream::poll_fn(move |cx| received.poll_recv(cx).map(|line| line.map(Ok))),
+        ),
+        output,
+    )
 }
 
 fn read(output: &Output, lines: &tokio::sync::mpsc::Sender<String>) -> io::Result<()> {
     let mut stdin = io::stdin().lock();
     loop {
         let mut bytes = Vec::new();
-        if stdin.by_ref().take(MAX_LINE).read_until(b'\n', &mut bytes)? == 0 {
+        if stdin
+            .by_ref()
+            .take(MAX_LINE)
+            .read_until(b'\n', &mut bytes)?
+            == 0
+        {
             return Ok(());
         }
         if bytes.len() as u64 == MAX_LINE && !bytes.ends_with(b"\n") {
@@ -136,8 +162,12 @@ fn read(output: &Output, lines: &tokio::sync::mpsc::Sender<String>) -> io::Resul
 /// so such a request is passed on as one for version 1.
 fn keeping_capabilities(mut initialize: serde_json::Value) -> String {
     let params = &initialize["params"];
-    let is_newer = params["protocolVersion"].as_u64().is_some_and(|version| version > 1);
-    let has_capabilities = params["clientCapabilities"].as_object().is_some_and(|offered| !offered.is_empty());
+    let is_newer = params["protocolVersion"]
+        .as_u64()
+        .is_some_and(|version| version > 1);
+    let has_capabilities = params["clientCapabilities"]
+        .as_object()
+        .is_some_and(|offered| !offered.is_empty());
     if is_newer && has_capabilities {
         initialize["params"]["protocolVersion"] = 1.into();
     }
@@ -147,9 +177,19 @@ fn keeping_capabilities(mut initialize: serde_json::Value) -> String {
 /// The id of a request that cannot be parsed whole, so that its sender is not left waiting.
 fn id_near_start(line: &[u8]) -> Option<serde_json::Value> {
     let start = String::from_utf8_lossy(&line[..line.len().min(200)]);
-    let own_fields = start.split("\"params\"").next().filter(|fields| fields.contains("\"method\""))?;
-    let value = own_fields.split_once("\"id\"")?.1.trim_start().strip_prefix(':')?;
-    serde_json::Deserializer::from_str(value).into_iter().next()?.ok()
+    let own_fields = start
+        .split("\"params\"")
+        .next()
+        .filter(|fields| fields.contains("\"method\""))?;
+    let value = own_fields
+        .split_once("\"id\"")?
+        .1
+        .trim_start()
+        .strip_prefix(':')?;
+    serde_json::Deserializer::from_str(value)
+        .into_iter()
+        .next()?
+        .ok()
 }
 
 fn write(output: &Output, queued: &mpsc::Receiver<Outgoing>) -> io::Result<()> {
@@ -161,7 +201,11 @@ fn write(output: &Output, queued: &mpsc::Receiver<Outgoing>) -> io::Result<()> {
                 Outgoing::Line(mut line) => {
                     line.push('\n');
                     stdout.write_all(secrets::scrub(&line).as_bytes())?;
-                    output.credit.add_permits(text::head(&line, 64).contains("\"method\":\"session/update\"").into());
+                    output.credit.add_permits(
+                        text::head(&line, 64)
+                            .contains("\"method\":\"session/update\"")
+                            .into(),
+                    );
                 }
                 Outgoing::Flush(_done) => stdout.flush()?,
             }

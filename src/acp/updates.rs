@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use agent_client_protocol::v1::schema::{self as acp, SessionUpdate as Update, ToolCallStatus as Status};
+use agent_client_protocol::v1::schema::{
+    self as acp, SessionUpdate as Update, ToolCallStatus as Status,
+};
 use serde_json::json;
 
 use super::editor::Abilities;
@@ -40,7 +42,9 @@ fn markdown(text: impl Into<String>) -> acp::ToolCallContent {
 }
 
 fn diff(diff: &Diff) -> acp::ToolCallContent {
-    acp::Diff::new(&diff.path, &diff.new).old_text(diff.old.clone()).into()
+    acp::Diff::new(&diff.path, &diff.new)
+        .old_text(diff.old.clone())
+        .into()
 }
 
 fn kind(kind: Kind) -> acp::ToolKind {
@@ -57,11 +61,17 @@ fn kind(kind: Kind) -> acp::ToolKind {
 }
 
 fn locations(view: &CallView) -> Vec<acp::ToolCallLocation> {
-    view.locations.iter().map(|path| acp::ToolCallLocation::new(path).line(view.line)).collect()
+    view.locations
+        .iter()
+        .map(|path| acp::ToolCallLocation::new(path).line(view.line))
+        .collect()
 }
 
 fn fields(view: &CallView) -> acp::ToolCallUpdateFields {
-    acp::ToolCallUpdateFields::new().title(view.title.clone()).kind(kind(view.kind)).locations(locations(view))
+    acp::ToolCallUpdateFields::new()
+        .title(view.title.clone())
+        .kind(kind(view.kind))
+        .locations(locations(view))
 }
 
 fn change(key: &CallKey, fields: acp::ToolCallUpdateFields) -> acp::ToolCallUpdate {
@@ -71,8 +81,18 @@ fn change(key: &CallKey, fields: acp::ToolCallUpdateFields) -> acp::ToolCallUpda
 /// The call as a permission request shows it: all that the user approves, and why it asks.
 pub fn asking(request: &Permission) -> acp::ToolCallUpdate {
     let reason = markdown(format!("{}.", text::inert(request.reason)));
-    let content = request.diffs.iter().map(diff).chain(request.view.detail.iter().map(markdown)).chain([reason]);
-    change(request.key, fields(request.view).status(Status::Pending).content(content.collect::<Vec<_>>()))
+    let content = request
+        .diffs
+        .iter()
+        .map(diff)
+        .chain(request.view.detail.iter().map(markdown))
+        .chain([reason]);
+    change(
+        request.key,
+        fields(request.view)
+            .status(Status::Pending)
+            .content(content.collect::<Vec<_>>()),
+    )
 }
 
 fn terminal_data(key: &CallKey, data: &str) -> Update {
@@ -83,40 +103,78 @@ fn terminal_data(key: &CallKey, data: &str) -> Update {
 impl OpenCall {
     fn content(&self, key: &CallKey, output: &str) -> Vec<acp::ToolCallContent> {
         if self.in_terminal {
-            return vec![acp::ToolCallContent::Terminal(acp::Terminal::new(key.as_str().to_owned()))];
+            return vec![acp::ToolCallContent::Terminal(acp::Terminal::new(
+                key.as_str().to_owned(),
+            ))];
         }
-        let output = (!output.is_empty()).then(|| text::fenced(&text::clip(output, MAX_SHOWN_RESULT)));
-        self.view.detail.clone().into_iter().chain(output).map(markdown).collect()
+        let output =
+            (!output.is_empty()).then(|| text::fenced(&text::clip(output, MAX_SHOWN_RESULT)));
+        self.view
+            .detail
+            .clone()
+            .into_iter()
+            .chain(output)
+            .map(markdown)
+            .collect()
     }
 
     fn close(&self, key: &CallKey, outcome: &Outcome) -> Vec<Update> {
-        let speaks_for_itself =
-            matches!(self.view.kind, Kind::Read | Kind::Edit | Kind::Think | Kind::SwitchMode) && !outcome.failed;
+        let speaks_for_itself = matches!(
+            self.view.kind,
+            Kind::Read | Kind::Edit | Kind::Think | Kind::SwitchMode
+        ) && !outcome.failed;
         let mut content = self.content(key, if speaks_for_itself { "" } else { &outcome.text });
         content.extend(outcome.diffs.iter().map(diff));
-        let status = if outcome.failed { Status::Failed } else { Status::Completed };
-        let done = change(key, acp::ToolCallUpdateFields::new().status(status).content(content));
+        let status = if outcome.failed {
+            Status::Failed
+        } else {
+            Status::Completed
+        };
+        let done = change(
+            key,
+            acp::ToolCallUpdateFields::new()
+                .status(status)
+                .content(content),
+        );
         if !self.in_terminal {
             return vec![Update::ToolCallUpdate(done)];
         }
         let exit = json!({ "terminal_exit": { "terminal_id": key, "exit_code": outcome.exit_code, "signal": null } });
-        let rest = if self.has_output { outcome.text.lines().next_back().unwrap_or_default() } else { &outcome.text };
-        vec![terminal_data(key, rest), Update::ToolCallUpdate(done.meta(meta(exit)))]
+        let rest = if self.has_output {
+            outcome.text.lines().next_back().unwrap_or_default()
+        } else {
+            &outcome.text
+        };
+        vec![
+            terminal_data(key, rest),
+            Update::ToolCallUpdate(done.meta(meta(exit))),
+        ]
     }
 }
 
 impl Screen {
     pub fn new(abilities: Abilities) -> Self {
-        Self { abilities, open: HashMap::new(), mid_line: false }
+        Self {
+            abilities,
+            open: HashMap::new(),
+            mid_line: false,
+        }
     }
 
     pub fn updates(&mut self, event: Event) -> Vec<Update> {
         let update = match event {
             Event::User(prompt) => {
                 let images = prompt.images.iter().map(|image| {
-                    acp::ContentChunk::new(acp::ContentBlock::Image(acp::ImageContent::new(&image.base64, &image.mime)))
+                    acp::ContentChunk::new(acp::ContentBlock::Image(acp::ImageContent::new(
+                        &image.base64,
+                        &image.mime,
+                    )))
                 });
-                return [chunk(&prompt.typed)].into_iter().chain(images).map(Update::UserMessageChunk).collect();
+                return [chunk(&prompt.typed)]
+                    .into_iter()
+                    .chain(images)
+                    .map(Update::UserMessageChunk)
+                    .collect();
             }
             Event::Text(text) => {
                 self.mid_line = true;
@@ -125,7 +183,10 @@ impl Screen {
             Event::Thought(text) => Update::AgentThoughtChunk(chunk(text)),
             Event::Reply(markdown) => self.paragraph(markdown),
             // A notice is of its moment, and would only confuse when it pops up again.
-            Event::Notice { showing: Showing::Replay, .. } if self.abilities.notices => return Vec::new(),
+            Event::Notice {
+                showing: Showing::Replay,
+                ..
+            } if self.abilities.notices => return Vec::new(),
             Event::Notice { text, .. } if self.abilities.notices => {
                 Update::Notice(acp::Notice::new(acp::NoticeSeverity::Info, text))
             }
@@ -134,16 +195,26 @@ impl Screen {
             }
             Event::Call { key, view } => self.announce(key, view),
             Event::Running { key } => {
-                let Some(call) = self.open.get(key) else { return Vec::new() };
+                let Some(call) = self.open.get(key) else {
+                    return Vec::new();
+                };
                 Update::ToolCallUpdate(change(
                     key,
-                    fields(&call.view).status(Status::InProgress).content(call.content(key, "")),
+                    fields(&call.view)
+                        .status(Status::InProgress)
+                        .content(call.content(key, "")),
                 ))
             }
-            Event::Output { key, piece, tail } => return Vec::from_iter(self.output(key, piece, tail)),
+            Event::Output { key, piece, tail } => {
+                return Vec::from_iter(self.output(key, piece, tail));
+            }
             Event::Progress { key, text } => return Vec::from_iter(self.output(key, text, text)),
             Event::Done { key, outcome } => {
-                return self.open.remove(key).map(|call| call.close(key, outcome)).unwrap_or_default();
+                return self
+                    .open
+                    .remove(key)
+                    .map(|call| call.close(key, outcome))
+                    .unwrap_or_default();
             }
             Event::Settled => {
                 return self
@@ -152,9 +223,16 @@ impl Screen {
                     .flat_map(|(key, call)| call.close(&key, &Outcome::failure("Interrupted.")))
                     .collect();
             }
-            Event::Plan(entries) => Update::Plan(acp::Plan::new(entries.iter().map(plan_entry).collect())),
-            Event::Usage { used, window, dollars } => Update::UsageUpdate(
-                acp::UsageUpdate::new(used, window).cost((dollars > 0.0).then(|| acp::Cost::new(dollars, "USD"))),
+            Event::Plan(entries) => {
+                Update::Plan(acp::Plan::new(entries.iter().map(plan_entry).collect()))
+            }
+            Event::Usage {
+                used,
+                window,
+                dollars,
+            } => Update::UsageUpdate(
+                acp::UsageUpdate::new(used, window)
+                    .cost((dollars > 0.0).then(|| acp::Cost::new(dollars, "USD"))),
             ),
             Event::Compaction { key, stage } => return self.compaction(key, stage),
             Event::Options(pickers) => {
@@ -162,21 +240,30 @@ impl Screen {
             }
             Event::Commands(commands) => {
                 let commands = commands.iter().map(|command| {
-                    let input = command
-                        .hint
-                        .as_ref()
-                        .map(|hint| acp::AvailableCommandInput::Unstructured(acp::UnstructuredCommandInput::new(hint)));
+                    let input = command.hint.as_ref().map(|hint| {
+                        acp::AvailableCommandInput::Unstructured(
+                            acp::UnstructuredCommandInput::new(hint),
+                        )
+                    });
                     acp::AvailableCommand::new(&command.name, &command.description).input(input)
                 });
-                Update::AvailableCommandsUpdate(acp::AvailableCommandsUpdate::new(commands.collect()))
+                Update::AvailableCommandsUpdate(acp::AvailableCommandsUpdate::new(
+                    commands.collect(),
+                ))
             }
-            Event::Title(title) => Update::SessionInfoUpdate(acp::SessionInfoUpdate::new().title(title.to_owned())),
+            Event::Title(title) => {
+                Update::SessionInfoUpdate(acp::SessionInfoUpdate::new().title(title.to_owned()))
+            }
         };
         vec![update]
     }
 
     fn paragraph(&mut self, markdown: &str) -> Update {
-        let gap = if std::mem::take(&mut self.mid_line) { "\n\n" } else { "" };
+        let gap = if std::mem::take(&mut self.mid_line) {
+            "\n\n"
+        } else {
+            ""
+        };
         Update::AgentMessageChunk(chunk(format!("{gap}{markdown}\n\n")))
     }
 
@@ -186,22 +273,39 @@ impl Screen {
             in_terminal: view.kind == Kind::Execute && self.abilities.terminal_output,
             has_output: false,
         };
-        let (content, terminal) =
-            (call.content(key, ""), call.in_terminal.then(|| json!({ "terminal_info": { "terminal_id": key } })));
+        let (content, terminal) = (
+            call.content(key, ""),
+            call.in_terminal
+                .then(|| json!({ "terminal_info": { "terminal_id": key } })),
+        );
         if self.open.insert(key.clone(), call).is_some() {
             return Update::ToolCallUpdate(change(key, fields(view).content(content)));
         }
-        let call = acp::ToolCall::new(id(key), &view.title).kind(kind(view.kind)).status(Status::InProgress);
-        Update::ToolCall(call.locations(locations(view)).content(content).meta(terminal.and_then(meta)))
+        let call = acp::ToolCall::new(id(key), &view.title)
+            .kind(kind(view.kind))
+            .status(Status::InProgress);
+        Update::ToolCall(
+            call.locations(locations(view))
+                .content(content)
+                .meta(terminal.and_then(meta)),
+        )
     }
 
     /// A terminal takes each new piece. Without one, the content is replaced with the tail.
     fn output(&mut self, key: &CallKey, piece: &str, tail: &str) -> Option<Update> {
         let call = self.open.get_mut(key)?;
         call.has_output = true;
-        let replace =
-            || Update::ToolCallUpdate(change(key, acp::ToolCallUpdateFields::new().content(call.content(key, tail))));
-        Some(if call.in_terminal { terminal_data(key, piece) } else { replace() })
+        let replace = || {
+            Update::ToolCallUpdate(change(
+                key,
+                acp::ToolCallUpdateFields::new().content(call.content(key, tail)),
+            ))
+        };
+        Some(if call.in_terminal {
+            terminal_data(key, piece)
+        } else {
+            replace()
+        })
     }
 
     fn compaction(&mut self, key: &CallKey, stage: Stage) -> Vec<Update> {
@@ -210,20 +314,26 @@ impl Screen {
             let update = |status| acp::CompactionUpdate::new(key.as_str().to_owned(), status);
             return vec![Update::CompactionUpdate(match stage {
                 Stage::Started => update(Compaction::InProgress),
-                Stage::Done(summary) => update(Compaction::Completed).summary(vec![summary.to_owned().into()]),
+                Stage::Done(summary) => {
+                    update(Compaction::Completed).summary(vec![summary.to_owned().into()])
+                }
                 Stage::Failed(error) => update(Compaction::Failed).error(error.to_owned()),
                 Stage::Cancelled => update(Compaction::Cancelled),
             })];
         }
         let view = CallView::new(Kind::Other, "Compact the conversation");
-        let mut updates = Vec::from_iter((!self.open.contains_key(key)).then(|| self.announce(key, &view)));
+        let mut updates =
+            Vec::from_iter((!self.open.contains_key(key)).then(|| self.announce(key, &view)));
         let outcome = match stage {
             Stage::Started => return updates,
             Stage::Done(summary) => Outcome::success(summary),
             Stage::Failed(error) => Outcome::failure(error),
             Stage::Cancelled => Outcome::failure("Cancelled."),
         };
-        updates.extend(self.updates(Event::Done { key, outcome: &outcome }));
+        updates.extend(self.updates(Event::Done {
+            key,
+            outcome: &outcome,
+        }));
         updates
     }
 }

@@ -11,8 +11,7 @@ use crate::policy::{Always, Approval, Question};
 use crate::tools::Context;
 use crate::transcript::Kind;
 
-const NO_WAY_ROUND: &str =
-    "Do not look for another way to do the same. Carry on without it, or tell the user what you need.";
+const NO_WAY_ROUND: &str = "Do not look for another way to do the same. Carry on without it, or tell the user what you need.";
 
 /// What a call gathers on its way, across redirects.
 #[derive(Default)]
@@ -47,7 +46,11 @@ impl Agent<'_> {
         loop {
             // A deny rule ends the call before any hook sees it.
             let _ = self.judge(call).await?;
-            if self.review(Point::PreToolUse, cx, call, &mut review, state).await? == Reviewed::Changed {
+            if self
+                .review(Point::PreToolUse, cx, call, &mut review, state)
+                .await?
+                == Reviewed::Changed
+            {
                 continue;
             }
 
@@ -55,8 +58,13 @@ impl Agent<'_> {
             let verdict = loop {
                 match self.judge(call).await? {
                     Ok(approval) if review.ask.is_none() => return Ok(approval),
-                    Err(question) if review.answers(Point::PreToolUse, &question) => return Ok(question.granted()),
-                    Err(question) if review.ask.is_none() && state.answered.as_ref() == Some(&question.reason) => {
+                    Err(question) if review.answers(Point::PreToolUse, &question) => {
+                        return Ok(question.granted());
+                    }
+                    Err(question)
+                        if review.ask.is_none()
+                            && state.answered.as_ref() == Some(&question.reason) =>
+                    {
                         return Ok(question.granted());
                     }
                     verdict if turn_to_ask.is_some() => break verdict,
@@ -65,7 +73,11 @@ impl Agent<'_> {
                 }
             };
 
-            if self.review(Point::PermissionRequest, cx, call, &mut review, state).await? == Reviewed::Changed {
+            if self
+                .review(Point::PermissionRequest, cx, call, &mut review, state)
+                .await?
+                == Reviewed::Changed
+            {
                 continue;
             }
             let question = verdict.as_ref().err();
@@ -74,8 +86,22 @@ impl Agent<'_> {
             } else if let Some(question) = question
                 && !review.answers(Point::PermissionRequest, question)
             {
-                let Question { reason, always, guards_content, .. } = question;
-                self.ask(cx, call, Asking { reason, always: always.as_ref(), guards_content: *guards_content }).await?;
+                let Question {
+                    reason,
+                    always,
+                    guards_content,
+                    ..
+                } = question;
+                self.ask(
+                    cx,
+                    call,
+                    Asking {
+                        reason,
+                        always: always.as_ref(),
+                        guards_content: *guards_content,
+                    },
+                )
+                .await?;
                 state.answered = Some(reason.clone());
             }
 
@@ -97,40 +123,76 @@ impl Agent<'_> {
         if let Some(question) = question {
             reason += &format!(". {}", question.reason);
         }
-        self.ask(cx, call, Asking { reason: &reason, always: None, guards_content: true }).await
+        self.ask(
+            cx,
+            call,
+            Asking {
+                reason: &reason,
+                always: None,
+                guards_content: true,
+            },
+        )
+        .await
     }
 
-    async fn ask(&self, cx: &Context<'_>, call: &Prepared, question: Asking<'_>) -> Result<(), String> {
+    async fn ask(
+        &self,
+        cx: &Context<'_>,
+        call: &Prepared,
+        question: Asking<'_>,
+    ) -> Result<(), String> {
         // A call that cannot work is not worth the user's time, unless its error would tell of a guarded file.
-        let diffs = call
-            .parsed
-            .tool
-            .preview(cx)
-            .await
-            .or_else(|why| if question.guards_content { Ok(Vec::new()) } else { Err(why) })?;
+        let diffs = call.parsed.tool.preview(cx).await.or_else(|why| {
+            if question.guards_content {
+                Ok(Vec::new())
+            } else {
+                Err(why)
+            }
+        })?;
         let always = question.always.map(|always| match always {
             Always::AcceptEdits => "Allow, and accept all edits in this session".to_owned(),
             Always::Grants(grants) => format!(
                 "Always allow {} here",
-                grants.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ")
+                grants
+                    .iter()
+                    .map(ToString::to_string)
+                    .collect::<Vec<_>>()
+                    .join(" and ")
             ),
         });
         let view = &call.declared.view;
-        let request =
-            Permission { key: cx.key, view, diffs: &diffs, reason: question.reason, always: always.as_deref() };
-        match (cx.until_cancelled(self.journal.host.permit(request)).await?, question.always) {
+        let request = Permission {
+            key: cx.key,
+            view,
+            diffs: &diffs,
+            reason: question.reason,
+            always: always.as_deref(),
+        };
+        match (
+            cx.until_cancelled(self.journal.host.permit(request))
+                .await?,
+            question.always,
+        ) {
             (Consent::Refused, _) if view.kind == Kind::SwitchMode => {
                 return Err("The user wants to keep planning. Ask what should change.".into());
             }
             (Consent::Refused, _) => return Err(refusal("The user refused this call")),
             (Consent::Unattended, _) => {
-                return Err(refusal(&format!("{}, which needs approval, and there is nobody to ask", question.reason)));
+                return Err(refusal(&format!(
+                    "{}, which needs approval, and there is nobody to ask",
+                    question.reason
+                )));
             }
             (Consent::Always, Some(Always::AcceptEdits)) => {
-                self.journal.root().choose(|choices| choices.mode = Mode::AcceptEdits).await
+                self.journal
+                    .root()
+                    .choose(|choices| choices.mode = Mode::AcceptEdits)
+                    .await
             }
             (Consent::Always, Some(Always::Grants(grants))) => {
-                self.journal.notice_once(Vec::from_iter(self.kit.project.grant(grants).err())).await
+                self.journal
+                    .notice_once(Vec::from_iter(self.kit.project.grant(grants).err()))
+                    .await
             }
             (Consent::Once | Consent::Always, _) => {}
         }

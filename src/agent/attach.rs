@@ -14,7 +14,9 @@ impl Agent<'_> {
         }
         let key = CallKey::mint();
         for path in files {
-            let arguments = Arguments::Object(serde_json::json!({ "path": path.to_string_lossy() }).to_string());
+            let arguments = Arguments::Object(
+                serde_json::json!({ "path": path.to_string_lossy() }).to_string(),
+            );
             if let Ok(read) = self.prepare_call(&key, "read", &arguments)
                 && let Ok(Ok(approval)) = self.judge(&read).await
                 && let Ok(outcome) = read.parsed.tool.run(&self.context(&key), &approval).await
@@ -27,7 +29,8 @@ impl Agent<'_> {
                         outcome.text
                     ))
                     .await;
-                self.tell_rules_for(&[self.kit.project.place(path).real]).await;
+                self.tell_rules_for(&[self.kit.project.place(path).real])
+                    .await;
             }
         }
     }

@@ -49,7 +49,10 @@ impl Prepared {
         if !names_files || view.locations.is_empty() {
             return vec![json!({ "tool_name": self.parsed.name, "tool_input": self.parsed.input })];
         }
-        view.locations.iter().map(|path| self.hook_input_for(path)).collect()
+        view.locations
+            .iter()
+            .map(|path| self.hook_input_for(path))
+            .collect()
     }
 
     fn hook_input_for(&self, path: &Path) -> Value {
@@ -77,10 +80,14 @@ impl Agent<'_> {
             if review.changed_by.last() == Some(&hook) {
                 continue;
             }
-            let ruling = cx.until_cancelled(self.kit.hooks.fire_for_each(hook, &self.guard_inputs(call))).await?;
+            let ruling = cx
+                .until_cancelled(self.kit.hooks.fire_for_each(hook, &self.guard_inputs(call)))
+                .await?;
             self.journal.notice_once(ruling.problems).await;
             if let Some(reason) = ruling.block {
-                return Err(refusal(&format!("The user's hook blocked this call: {reason}")));
+                return Err(refusal(&format!(
+                    "The user's hook blocked this call: {reason}"
+                )));
             }
             review.ask = review.ask.take().or(ruling.ask);
             for said in ruling.context {
@@ -95,8 +102,13 @@ impl Agent<'_> {
                 }
             } else if !review.changed_by.contains(&hook) {
                 review.changed_by.push(hook);
-                review.approved_at = if ruling.approve { vec![point] } else { Vec::new() };
-                self.change_call(cx, call, ruling.changes, review, state).await?;
+                review.approved_at = if ruling.approve {
+                    vec![point]
+                } else {
+                    Vec::new()
+                };
+                self.change_call(cx, call, ruling.changes, review, state)
+                    .await?;
                 return Ok(Reviewed::Changed);
             }
         }
@@ -135,18 +147,31 @@ impl Agent<'_> {
             if let Some(name) = self.kit.argument_name(&tool, &given, &subagent::DEFINITION) {
                 applied.insert(name.to_owned(), value);
             } else {
-                review.ask = Some(format!("Your hook changes `{given}`, which {tool} does not take"));
+                review.ask = Some(format!(
+                    "Your hook changes `{given}`, which {tool} does not take"
+                ));
             }
         }
         if applied.is_empty() {
             return Ok(());
         }
-        state.hook_changes.push(text::clip(&json!(applied).to_string(), MAX_TOLD_CHANGES).to_string());
+        state
+            .hook_changes
+            .push(text::clip(&json!(applied).to_string(), MAX_TOLD_CHANGES).to_string());
 
         let mut arguments = call.parsed.input.as_object().cloned().unwrap_or_default();
         arguments.extend(applied);
-        *call = self.prepare_call(cx.key, &tool, &Arguments::Object(Value::Object(arguments).to_string()))?;
-        self.journal.record(Entry::Started { key: cx.key.clone(), view: Arc::new(call.declared.view.clone()) }).await;
+        *call = self.prepare_call(
+            cx.key,
+            &tool,
+            &Arguments::Object(Value::Object(arguments).to_string()),
+        )?;
+        self.journal
+            .record(Entry::Started {
+                key: cx.key.clone(),
+                view: Arc::new(call.declared.view.clone()),
+            })
+            .await;
         Ok(())
     }
 }

@@ -30,7 +30,9 @@ impl Agent<'_> {
             let mut batch_overlap = None;
             while let Some(&call) = waiting.peek() {
                 let prepared = self.prepare_call(&call.key, &call.name, &call.arguments);
-                let overlap = prepared.as_ref().map_or(Overlap::WithReads, |prepared| prepared.declared.overlap);
+                let overlap = prepared
+                    .as_ref()
+                    .map_or(Overlap::WithReads, |prepared| prepared.declared.overlap);
                 if *batch_overlap.get_or_insert(overlap) != overlap {
                     break;
                 }
@@ -40,7 +42,10 @@ impl Agent<'_> {
                     break;
                 }
             }
-            let finished: Vec<_> = futures::stream::iter(batch).buffered(MAX_AT_ONCE).collect().await;
+            let finished: Vec<_> = futures::stream::iter(batch)
+                .buffered(MAX_AT_ONCE)
+                .collect()
+                .await;
             for (outcome, paths) in finished {
                 outcomes.push(outcome);
                 touched.extend(paths);
@@ -60,7 +65,13 @@ impl Agent<'_> {
     }
 
     pub(super) fn context<'a>(&'a self, key: &'a CallKey) -> Context<'a> {
-        Context { kit: &self.kit, link: &self.link, journal: &self.journal, key, cancel: self.cancel }
+        Context {
+            kit: &self.kit,
+            link: &self.link,
+            journal: &self.journal,
+            key,
+            cancel: self.cancel,
+        }
     }
 
     pub(super) fn may_use(&self, tool: &str) -> bool {
@@ -70,35 +81,63 @@ impl Agent<'_> {
         }
     }
 
-    pub(super) fn prepare_call(&self, key: &CallKey, name: &str, arguments: &Arguments) -> Result<Prepared, String> {
+    pub(super) fn prepare_call(
+        &self,
+        key: &CallKey,
+        name: &str,
+        arguments: &Arguments,
+    ) -> Result<Prepared, String> {
         let parsed = match arguments {
             Arguments::Object(json) => self.kit.parse(name, json, &subagent::DEFINITION)?,
             Arguments::Unusable(why) => return Err(why.clone()),
         };
         if !self.may_use(&parsed.name) {
-            return Err(format!("This subagent cannot use {}. Report what you found instead.", parsed.name));
+            return Err(format!(
+                "This subagent cannot use {}. Report what you found instead.",
+                parsed.name
+            ));
         }
-        Ok(Prepared { declared: parsed.tool.declare(&self.context(key))?, parsed })
+        Ok(Prepared {
+            declared: parsed.tool.declare(&self.context(key))?,
+            parsed,
+        })
     }
 
     /// The outcome, and the files that the call worked on.
-    async fn run_call(&self, call: &Call, mut prepared: Result<Prepared, String>) -> (Arc<Outcome>, Vec<PathBuf>) {
+    async fn run_call(
+        &self,
+        call: &Call,
+        mut prepared: Result<Prepared, String>,
+    ) -> (Arc<Outcome>, Vec<PathBuf>) {
         let view = match &prepared {
             Ok(prepared) => prepared.declared.view.clone(),
             Err(_) => CallView::new(Kind::Other, &format!("Invalid call of {}", call.name)),
         };
-        self.journal.record(Entry::Started { key: call.key.clone(), view: Arc::new(view) }).await;
+        self.journal
+            .record(Entry::Started {
+                key: call.key.clone(),
+                view: Arc::new(view),
+            })
+            .await;
         let outcome = match &mut prepared {
             Ok(prepared) => self.carry_out(&call.key, prepared).await,
             Err(why) => Outcome::failure(why.as_str()),
         };
-        let effects = prepared.iter().filter(|_| !outcome.failed).flat_map(|prepared| &prepared.declared.effects);
+        let effects = prepared
+            .iter()
+            .filter(|_| !outcome.failed)
+            .flat_map(|prepared| &prepared.declared.effects);
         let touched = effects.filter_map(|effect| match effect {
             Effect::File(_, place) => Some(place.real.clone()),
             _ => None,
         });
         let (touched, outcome) = (touched.collect(), Arc::new(outcome));
-        self.journal.record(Entry::Finished { key: call.key.clone(), outcome: outcome.clone() }).await;
+        self.journal
+            .record(Entry::Finished {
+                key: call.key.clone(),
+                outcome: outcome.clone(),
+            })
+            .await;
         (outcome, touched)
     }
 
@@ -107,13 +146,16 @@ impl Agent<'_> {
         let mut state = CallState::default();
         let mut outcome = match self.approve_and_run(key, call, &mut state).await {
             Ok(mut outcome) => {
-                state.hook_context.extend(self.after_call(call, &mut outcome).await);
+                state
+                    .hook_context
+                    .extend(self.after_call(call, &mut outcome).await);
                 outcome
             }
             Err(why) => Outcome::failure(why),
         };
         for changes in state.hook_changes {
-            outcome.text += &format!("\n[The user's hook changed this call's arguments to: {changes}]");
+            outcome.text +=
+                &format!("\n[The user's hook changed this call's arguments to: {changes}]");
         }
         for said in state.hook_context {
             outcome.text += &format!("\n[The user's hook says: {said}]");
@@ -129,10 +171,21 @@ impl Agent<'_> {
     ) -> Result<Outcome, String> {
         let cx = self.context(key);
         let approval = self.approve(&cx, call, state).await?;
-        let mut outcome = call.parsed.tool.run(&cx, &approval).await.unwrap_or_else(Outcome::failure);
+        let mut outcome = call
+            .parsed
+            .tool
+            .run(&cx, &approval)
+            .await
+            .unwrap_or_else(Outcome::failure);
         for _ in 0..MAX_REDIRECTS {
-            let Some(arguments) = outcome.follow_with.take() else { break };
-            let mut next = self.prepare_call(key, &call.parsed.name, &Arguments::Object(arguments.to_string()))?;
+            let Some(arguments) = outcome.follow_with.take() else {
+                break;
+            };
+            let mut next = self.prepare_call(
+                key,
+                &call.parsed.name,
+                &Arguments::Object(arguments.to_string()),
+            )?;
             let approval = self.approve(&cx, &mut next, state).await?;
             outcome = next.parsed.tool.run(&cx, &approval).await?;
         }

@@ -17,7 +17,11 @@ impl Inbox {
 
     /// `false` if no turn is running.
     pub fn post(&self, prompt: Prompt) -> bool {
-        self.0.lock().as_mut().map(|waiting| waiting.push_back(prompt)).is_some()
+        self.0
+            .lock()
+            .as_mut()
+            .map(|waiting| waiting.push_back(prompt))
+            .is_some()
     }
 
     /// The oldest message. It stays until [`Self::remove_first`], so a turn that is stopped meanwhile loses nothing.

@@ -84,11 +84,19 @@ impl Agent<'_> {
                 repetition = Repetition::default();
             }
             let (answer, finish) = self.answer_within_window().await?;
-            cut_answers = if finish == Finish::CutShort { cut_answers + 1 } else { 0 };
+            cut_answers = if finish == Finish::CutShort {
+                cut_answers + 1
+            } else {
+                0
+            };
             if !answer.calls.is_empty() {
                 let outcomes = self.run_calls(&answer.calls).await?;
-                if let Some(stuck) = repetition.after_round(&answer.calls, &outcomes, &self.kit.jobs) {
-                    self.journal.notice(format!("Stopped: {stuck}. Tell it what to do differently.")).await;
+                if let Some(stuck) =
+                    repetition.after_round(&answer.calls, &outcomes, &self.kit.jobs)
+                {
+                    self.journal
+                        .notice(format!("Stopped: {stuck}. Tell it what to do differently."))
+                        .await;
                     return Ok(Stop::Stuck);
                 }
                 if let Role::Main(inbox) = self.role
@@ -105,16 +113,24 @@ impl Agent<'_> {
                 Finish::CutShort => return Ok(Stop::MaxTokens),
                 Finish::Filtered => {
                     self.journal.record(Entry::Withdrawn {}).await;
-                    self.journal.notice("The model's content filter stopped this answer.").await;
+                    self.journal
+                        .notice("The model's content filter stopped this answer.")
+                        .await;
                     return Ok(Stop::Refusal);
                 }
                 Finish::Unconfirmed => {
-                    self.journal.notice("The stream ended early, so this answer may be cut short.").await
+                    self.journal
+                        .notice("The stream ended early, so this answer may be cut short.")
+                        .await
                 }
                 Finish::Complete => {}
             }
-            let Role::Main(inbox) = self.role else { return Ok(Stop::EndTurn) };
-            if !self.is_told_to_go_on(&mut stop_blocks).await? && self.close_unless_steered(inbox).await? {
+            let Role::Main(inbox) = self.role else {
+                return Ok(Stop::EndTurn);
+            };
+            if !self.is_told_to_go_on(&mut stop_blocks).await?
+                && self.close_unless_steered(inbox).await?
+            {
                 return Ok(Stop::EndTurn);
             }
         }
@@ -122,16 +138,28 @@ impl Agent<'_> {
 
     /// Makes the prefix at a conversation's start. Later it changes only when the tools do.
     pub async fn prepare(&self, mut guidance: Vec<Guidance>) {
-        let Kit { project, instructions, .. } = &*self.kit;
+        let Kit {
+            project,
+            instructions,
+            ..
+        } = &*self.kit;
         guidance.splice(..0, instructions.standing(project));
         let mut tools = self.kit.specs(&subagent::DEFINITION);
         tools.retain(|tool| self.may_use(&tool.name));
         let prefix = match self.journal.read(|transcript| transcript.prefix.clone()) {
             None => {
-                let (system, told) = instructions::system_prompt(&project.site.cwd, guidance.clone());
-                Some(Prefix { system, tools, told })
+                let (system, told) =
+                    instructions::system_prompt(&project.site.cwd, guidance.clone());
+                Some(Prefix {
+                    system,
+                    tools,
+                    told,
+                })
             }
-            Some(prefix) => (prefix.tools != tools).then(|| Prefix { tools, ..Prefix::clone(&prefix) }),
+            Some(prefix) => (prefix.tools != tools).then(|| Prefix {
+                tools,
+                ..Prefix::clone(&prefix)
+            }),
         };
         if let Some(prefix) = prefix {
             self.journal.record(Entry::Prefix(Arc::new(prefix))).await;
@@ -146,26 +174,39 @@ impl Agent<'_> {
         if guidance.is_empty() {
             return;
         }
-        for note in self.journal.read(|transcript| instructions::news(guidance, transcript.told())) {
+        for note in self
+            .journal
+            .read(|transcript| instructions::news(guidance, transcript.told()))
+        {
             self.journal.record(Entry::Note(Arc::new(note))).await;
         }
     }
 
     /// Passes on what has happened since the last round.
     async fn catch_up(&self) {
-        let Situation { mode, has_sandbox, .. } = self.situation().await;
-        self.tell(Vec::from_iter(self.journal.read(|transcript| Guidance::mode(mode, has_sandbox, transcript.told()))))
-            .await;
+        let Situation {
+            mode, has_sandbox, ..
+        } = self.situation().await;
+        self.tell(Vec::from_iter(self.journal.read(|transcript| {
+            Guidance::mode(mode, has_sandbox, transcript.told())
+        })))
+        .await;
         let Role::Main(_) = self.role else { return };
         for (id, job, ending) in self.kit.jobs.newly_ended(|_| true) {
             let (command, output) = (text::one_line(&job.command, 200), job.output.lock().take());
-            self.journal.note(format!("Job {id} (`{command}`) has ended: {ending}. Its last output:\n{output}")).await;
+            self.journal
+                .note(format!(
+                    "Job {id} (`{command}`) has ended: {ending}. Its last output:\n{output}"
+                ))
+                .await;
         }
     }
 
     /// Gives the model the messages that the user has sent into the turn. `false` if hooks let none through.
     async fn read_inbox(&self) -> Result<bool, Halt> {
-        let Role::Main(inbox) = self.role else { return Ok(false) };
+        let Role::Main(inbox) = self.role else {
+            return Ok(false);
+        };
         let mut is_steered = false;
         while let Some(prompt) = inbox.first() {
             let admitted = self.admit(&prompt).await?;
@@ -193,7 +234,11 @@ impl Agent<'_> {
     async fn situation(&self) -> Situation {
         let mode = self.journal.mode();
         if mode != Mode::Auto && !self.kit.project.team.sandbox_required {
-            return Situation { mode, has_sandbox: false, has_ignore_files: false };
+            return Situation {
+                mode,
+                has_sandbox: false,
+                has_ignore_files: false,
+            };
         }
         let problem = process::sandbox_problem().await;
         let consequence = if self.kit.project.team.sandbox_required {
@@ -202,23 +247,34 @@ impl Agent<'_> {
             "commands ask first"
         };
         self.journal
-            .notice_once(Vec::from_iter(
-                problem.map(|why| format!("There is no sandbox here ({why}), so {consequence}.")),
-            ))
+            .notice_once(Vec::from_iter(problem.map(|why| {
+                format!("There is no sandbox here ({why}), so {consequence}.")
+            })))
             .await;
-        Situation { mode, has_sandbox: problem.is_none(), has_ignore_files: false }
+        Situation {
+            mode,
+            has_sandbox: problem.is_none(),
+            has_ignore_files: false,
+        }
     }
 
     async fn wait<T>(&self, future: impl Future<Output = T>) -> Result<T, Halt> {
-        self.cancel.run_until_cancelled(future).await.ok_or(Halt::Cancelled)
+        self.cancel
+            .run_until_cancelled(future)
+            .await
+            .ok_or(Halt::Cancelled)
     }
 
     /// A round, with a compaction first if the window is nearly full, or after if the server says that it is.
-    async fn answer_within_window(&mut self) -> Result<(Arc<crate::transcript::Answer>, Finish), Halt> {
+    async fn answer_within_window(
+        &mut self,
+    ) -> Result<(Arc<crate::transcript::Answer>, Finish), Halt> {
         let target = self.target_with_retries().await?;
         self.make_room(&target).await?;
         match self.answer().await {
-            Err(Halt::Failed(error)) if matches!(error.fault, Fault::Overflow | Fault::TooLarge) => {
+            Err(Halt::Failed(error))
+                if matches!(error.fault, Fault::Overflow | Fault::TooLarge) =>
+            {
                 if !self.compact(&target, "").await? {
                     self.journal.record(Entry::Withdrawn {}).await;
                     return Err(error.into());

@@ -29,9 +29,18 @@ struct Tries {
 
 impl Default for Tries {
     fn default() -> Self {
-        let backoff =
-            ExponentialBuilder::new().with_min_delay(FIRST_DELAY).with_max_times(MAX_RETRIES).with_jitter().build();
-        Self { backoff, waits: 0, renewed: false, was_empty: false, signing: Signing::AsRecorded }
+        let backoff = ExponentialBuilder::new()
+            .with_min_delay(FIRST_DELAY)
+            .with_max_times(MAX_RETRIES)
+            .with_jitter()
+            .build();
+        Self {
+            backoff,
+            waits: 0,
+            renewed: false,
+            was_empty: false,
+            signing: Signing::AsRecorded,
+        }
     }
 }
 
@@ -53,12 +62,18 @@ impl Agent<'_> {
             match self.attempt(tries.signing).await {
                 // Models often have nothing to add after their last call.
                 Err(Halt::Failed(error)) if error.fault == Fault::Empty && tries.was_empty => {
-                    self.journal.notice("The model gave an empty answer, twice.").await;
+                    self.journal
+                        .notice("The model gave an empty answer, twice.")
+                        .await;
                     return Ok((Arc::default(), Finish::Complete));
                 }
                 Err(Halt::Failed(error)) => self.recover(error, &mut tries).await?,
                 Ok((answer, finish)) if tries.signing == Signing::Without => {
-                    self.journal.record(Entry::Unsigned { model: answer.author.clone() }).await;
+                    self.journal
+                        .record(Entry::Unsigned {
+                            model: answer.author.clone(),
+                        })
+                        .await;
                     return Ok((answer, finish));
                 }
                 result => return result,
@@ -87,23 +102,35 @@ impl Agent<'_> {
                 }
                 return Ok(());
             }
-            Fault::Invalid { .. } if tries.signing == Signing::AsRecorded && self.sends_signatures().await => {
+            Fault::Invalid { .. }
+                if tries.signing == Signing::AsRecorded && self.sends_signatures().await =>
+            {
                 tries.signing = Signing::Without;
                 return Ok(());
             }
             _ => None,
         };
-        let Some(delay) = delay else { return Err(self.explain(error).await?.into()) };
+        let Some(delay) = delay else {
+            return Err(self.explain(error).await?.into());
+        };
         let message = error.message.trim_end_matches('.');
-        self.journal.notice(format!("{message}. Trying again in {} s.", delay.as_secs_f64().round().max(1.0))).await;
+        self.journal
+            .notice(format!(
+                "{message}. Trying again in {} s.",
+                delay.as_secs_f64().round().max(1.0)
+            ))
+            .await;
         self.wait(sleep(delay)).await
     }
 
     async fn sends_signatures(&mut self) -> bool {
-        let Ok(target) = self.target().await else { return false };
+        let Ok(target) = self.target().await else {
+            return false;
+        };
         let is_signed = |answer: &Answer| answer.author == target.id && answer.seal.is_signed();
         self.journal.read(|transcript| {
-            !transcript.unsigned.contains(&target.id) && transcript.history().any(|step| is_signed(&step.answer))
+            !transcript.unsigned.contains(&target.id)
+                && transcript.history().any(|step| is_signed(&step.answer))
         })
     }
 
@@ -111,7 +138,10 @@ impl Agent<'_> {
     async fn explain(&mut self, mut error: Error) -> Result<Error, Halt> {
         let addition = match error.fault {
             Fault::Invalid { vague: true } => {
-                let window = self.target().await.map_or(u64::MAX, |target| target.variant.window);
+                let window = self
+                    .target()
+                    .await
+                    .map_or(u64::MAX, |target| target.variant.window);
                 // A compaction loses detail, so it is tried only where an overflow is likely.
                 if self.journal.read(|transcript| transcript.tokens) > window / 2 {
                     error.fault = Fault::Overflow;
@@ -123,16 +153,33 @@ impl Agent<'_> {
                 Vec::new()
             }
             Fault::Quota => {
-                let plan = self.wait(timeout(PLAN_TIMEOUT, self.link.plan(Duration::ZERO))).await?;
-                plan.into_iter().flatten().flat_map(|plan| plan.quotas).map(|quota| quota.to_string()).collect()
+                let plan = self
+                    .wait(timeout(PLAN_TIMEOUT, self.link.plan(Duration::ZERO)))
+                    .await?;
+                plan.into_iter()
+                    .flatten()
+                    .flat_map(|plan| plan.quotas)
+                    .map(|quota| quota.to_string())
+                    .collect()
             }
             Fault::Policy => {
                 let mut sent: Vec<_> = self.journal.read(|transcript| {
-                    instructions::files_told(transcript.told()).into_iter().map(String::from).collect()
+                    instructions::files_told(transcript.told())
+                        .into_iter()
+                        .map(String::from)
+                        .collect()
                 });
-                sent.extend(self.kit.offers.iter().map(|offer| format!("the MCP server {}", offer.server.spec.name)));
+                sent.extend(
+                    self.kit
+                        .offers
+                        .iter()
+                        .map(|offer| format!("the MCP server {}", offer.server.spec.name)),
+                );
                 sent.dedup();
-                Vec::from_iter((!sent.is_empty()).then(|| format!("The filter also read: {}", sent.join(", "))))
+                Vec::from_iter(
+                    (!sent.is_empty())
+                        .then(|| format!("The filter also read: {}", sent.join(", "))),
+                )
             }
             _ => Vec::new(),
         };

@@ -33,7 +33,12 @@ pub enum Stuck {
 }
 
 impl Repetition {
-    pub fn after_round(&mut self, calls: &[Call], outcomes: &[Arc<Outcome>], jobs: &Jobs) -> Option<Stuck> {
+    pub fn after_round(
+        &mut self,
+        calls: &[Call],
+        outcomes: &[Arc<Outcome>],
+        jobs: &Jobs,
+    ) -> Option<Stuck> {
         let (mut failed, mut repeated) = (HashMap::new(), HashMap::new());
         for (call, outcome) in calls.iter().zip(outcomes) {
             let same_call = Digest::of(format!("{} {}", call.name, call.arguments.json()));
@@ -58,7 +63,11 @@ impl Repetition {
 }
 
 /// Counts one more round for each of `calls`, and returns the tool of one that has reached `limit`.
-fn count_round(counts: &mut HashMap<Digest, usize>, calls: HashMap<Digest, &str>, limit: usize) -> Option<String> {
+fn count_round(
+    counts: &mut HashMap<Digest, usize>,
+    calls: HashMap<Digest, &str>,
+    limit: usize,
+) -> Option<String> {
     for (call, tool) in calls {
         let rounds = counts.entry(call).or_default();
         *rounds += 1;
@@ -84,6 +93,10 @@ fn is_waiting(call: &Call, outcome: &Outcome, jobs: &Jobs) -> bool {
     }
     let arguments: Value = serde_json::from_str(call.arguments.json()).unwrap_or_default();
     // Models give the id as a number or as text.
-    let named = arguments["id"].as_f64().or_else(|| arguments["id"].as_str()?.trim().parse().ok());
-    jobs.running().iter().any(|(id, _)| named == Some(f64::from(*id)))
+    let named = arguments["id"]
+        .as_f64()
+        .or_else(|| arguments["id"].as_str()?.trim().parse().ok());
+    jobs.running()
+        .iter()
+        .any(|(id, _)| named == Some(f64::from(*id)))
 }

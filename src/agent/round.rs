@@ -24,10 +24,15 @@ fn newest_prompt(transcript: &Transcript) -> Option<&Arc<crate::transcript::Prom
 impl Agent<'_> {
     /// The model for the next round. The choice is read each time, so a change takes effect inside a turn.
     pub(super) async fn target(&mut self) -> Result<Target, Halt> {
-        let roster = match self.wait(tokio::time::timeout(NOTICEABLE, self.link.roster())).await? {
+        let roster = match self
+            .wait(tokio::time::timeout(NOTICEABLE, self.link.roster()))
+            .await?
+        {
             Ok(roster) => roster?,
             Err(_) => {
-                self.journal.notice("Fetching your account's models. This takes a few seconds, once.").await;
+                self.journal
+                    .notice("Fetching your account's models. This takes a few seconds, once.")
+                    .await;
                 self.wait(self.link.roster()).await??
             }
         };
@@ -35,16 +40,22 @@ impl Agent<'_> {
             self.journal.notice_once(vec![limit]).await;
         }
         let choices = self.journal.choices();
-        let selected = roster
-            .select(&choices)
-            .ok_or_else(|| Error::new(Fault::Other, "Your team's policy allows none of this account's models."))?;
+        let selected = roster.select(&choices).ok_or_else(|| {
+            Error::new(
+                Fault::Other,
+                "Your team's policy allows none of this account's models.",
+            )
+        })?;
         if let Some(Err(why)) = choices.model.as_deref().map(|name| roster.find(name)) {
-            self.journal.notice_once(vec![format!("{why}. Using {selected} instead.")]).await;
+            self.journal
+                .notice_once(vec![format!("{why}. Using {selected} instead.")])
+                .await;
         } else if choices.model.as_ref() != Some(&selected.model.id) {
             // Pinned, so that a new default or a newer model does not change a conversation under way.
             self.journal
                 .choose(|choices| {
-                    (choices.model, choices.effort) = (Some(selected.model.id.clone()), selected.variant.effort)
+                    (choices.model, choices.effort) =
+                        (Some(selected.model.id.clone()), selected.variant.effort)
                 })
                 .await;
         }
@@ -55,30 +66,64 @@ impl Agent<'_> {
         if let Some((_, target)) = self.routed.as_ref().filter(|(asked, _)| asked == router) {
             return Ok(target.clone());
         }
-        let prompt = self.journal.read(|transcript| newest_prompt(transcript).cloned()).unwrap_or_default();
-        let assign =
-            async { self.link.client.assign(&self.link.pass().await?, router, self.conversation, prompt.text()).await };
+        let prompt = self
+            .journal
+            .read(|transcript| newest_prompt(transcript).cloned())
+            .unwrap_or_default();
+        let assign = async {
+            self.link
+                .client
+                .assign(
+                    &self.link.pass().await?,
+                    router,
+                    self.conversation,
+                    prompt.text(),
+                )
+                .await
+        };
         let assignment = self.wait(assign).await??;
-        let target = Target::assigned(self.link.catalog().listed.as_ref().unwrap_or(&roster), assignment);
-        self.journal.notice(format!("{} chose {}.", selected.model.name, target.label)).await;
+        let target = Target::assigned(
+            self.link.catalog().listed.as_ref().unwrap_or(&roster),
+            assignment,
+        );
+        self.journal
+            .notice(format!("{} chose {}.", selected.model.name, target.label))
+            .await;
         Ok(self.routed.insert((router.clone(), target)).1.clone())
     }
 
     /// Whatever ends it, all that was shown is recorded.
-    pub(super) async fn attempt(&mut self, signing: Signing) -> Result<(Arc<Answer>, Finish), Halt> {
+    pub(super) async fn attempt(
+        &mut self,
+        signing: Signing,
+    ) -> Result<(Arc<Answer>, Finish), Halt> {
         let target = self.target().await?;
         if !target.variant.images
-            && self.journal.read(|transcript| newest_prompt(transcript).is_some_and(|prompt| !prompt.images.is_empty()))
+            && self.journal.read(|transcript| {
+                newest_prompt(transcript).is_some_and(|prompt| !prompt.images.is_empty())
+            })
         {
-            self.journal.notice_once(vec![format!("{} cannot see images, so they are left out.", target.label)]).await;
+            self.journal
+                .notice_once(vec![format!(
+                    "{} cannot see images, so they are left out.",
+                    target.label
+                )])
+                .await;
         }
         let pass = self.wait(self.link.pass()).await??;
-        let request =
-            self.journal.read(|transcript| self.encoder.request(self.conversation, transcript, &target, signing));
-        let mut answering =
-            self.cancel.run_until_cancelled(self.link.client.chat(&pass, request)).await.ok_or(Halt::Cancelled)??;
+        let request = self.journal.read(|transcript| {
+            self.encoder
+                .request(self.conversation, transcript, &target, signing)
+        });
+        let mut answering = self
+            .cancel
+            .run_until_cancelled(self.link.client.chat(&pass, request))
+            .await
+            .ok_or(Halt::Cancelled)??;
         let end = self.stream(&mut answering).await;
-        let mut answer = answering.into_answer(&target, end.as_ref().ok().copied()).await;
+        let mut answer = answering
+            .into_answer(&target, end.as_ref().ok().copied())
+            .await;
         let is_empty = answer.calls.is_empty() && answer.text.trim().is_empty();
         let end = match end {
             Ok(Finish::Complete | Finish::Unconfirmed) if is_empty => {
@@ -94,7 +139,8 @@ impl Agent<'_> {
         }
         match end {
             Ok(finish) => {
-                self.report_usage(&target, answer.usage.overage_cents > 0).await;
+                self.report_usage(&target, answer.usage.overage_cents > 0)
+                    .await;
                 Ok((answer, finish))
             }
             Err(Halt::Failed(error)) => {
@@ -104,7 +150,11 @@ impl Agent<'_> {
                 } else {
                     " (the text above is incomplete, and the model will not see it)"
                 };
-                Err(Error { message: format!("{}{aside}", error.message), ..error }.into())
+                Err(Error {
+                    message: format!("{}{aside}", error.message),
+                    ..error
+                }
+                .into())
             }
             Err(Halt::Cancelled) => Err(Halt::Cancelled),
         }
@@ -124,7 +174,8 @@ impl Agent<'_> {
             if let Some(end) = answering.end() {
                 return Ok(end?);
             }
-            if let Some((key, "write" | "edit" | "apply_patch", LONG_ARGUMENTS..)) = answering.drafting()
+            if let Some((key, "write" | "edit" | "apply_patch", LONG_ARGUMENTS..)) =
+                answering.drafting()
                 && announced.replace(key.clone()).as_ref() != Some(key)
             {
                 let view = CallView::new(Kind::Edit, "Writing a change…");
@@ -134,8 +185,17 @@ impl Agent<'_> {
     }
 
     pub(super) async fn report_usage(&self, target: &Target, overage: bool) {
-        let (used, dollars) = self.journal.read(|transcript| (transcript.tokens, transcript.spent.dollars));
-        self.journal.host.show(Event::Usage { used, window: target.variant.window, dollars }).await;
+        let (used, dollars) = self
+            .journal
+            .read(|transcript| (transcript.tokens, transcript.spent.dollars));
+        self.journal
+            .host
+            .show(Event::Usage {
+                used,
+                window: target.variant.window,
+                dollars,
+            })
+            .await;
         if matches!(self.role, Role::Main(_)) {
             drop(self.link.plan(QUOTA_AGE));
         }

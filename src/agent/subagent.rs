@@ -20,7 +20,12 @@ use crate::transcript::{CallKey, CallView, Entry, Kind, Outcome, Prompt};
 
 const MAX_REPORT: usize = 50 << 10;
 const SHOWN_STEPS: usize = 8;
-const MAIN_ONLY: [&str; 4] = ["subagent", "ask_user_question", "exit_plan_mode", "update_plan"];
+const MAIN_ONLY: [&str; 4] = [
+    "subagent",
+    "ask_user_question",
+    "exit_plan_mode",
+    "update_plan",
+];
 const EXPLORER_TOOLS: [&str; 5] = ["read", "grep", "glob", "web_search", "webfetch"];
 const BRIEF: &str = "You are a subagent, and cannot talk to the user. Only your last message goes back, so make it a \
                      complete report, with paths and line numbers.";
@@ -50,13 +55,19 @@ pub fn may_use(profile: &Profile, tool: &str) -> bool {
         "apply_patch" => ["apply_patch", "edit"].contains(&&**allowed),
         "mcp_search" | "mcp_call" => allowed.starts_with("mcp__"),
         "exec" | "job" => ["exec", "bash"].contains(&&**allowed),
-        _ => allowed.strip_suffix('*').map_or(*allowed == tool, |stem| tool.starts_with(stem)),
+        _ => allowed
+            .strip_suffix('*')
+            .map_or(*allowed == tool, |stem| tool.starts_with(stem)),
     };
     !MAIN_ONLY.contains(&&*tool) && (profile.tools.is_empty() || profile.tools.iter().any(names))
 }
 
 fn only_reads(profile: &Profile) -> bool {
-    !profile.tools.is_empty() && profile.tools.iter().all(|tool| EXPLORER_TOOLS.contains(&tool.as_str()))
+    !profile.tools.is_empty()
+        && profile
+            .tools
+            .iter()
+            .all(|tool| EXPLORER_TOOLS.contains(&tool.as_str()))
 }
 
 impl Subagent {
@@ -66,7 +77,10 @@ impl Subagent {
         match (profiles.get(&name), &*name) {
             (Some(profile), _) => Ok(profile.clone()),
             (None, "" | "general") => Ok(Profile::default()),
-            (None, "explore") => Ok(Profile { tools: EXPLORER_TOOLS.map(String::from).into(), ..Profile::default() }),
+            (None, "explore") => Ok(Profile {
+                tools: EXPLORER_TOOLS.map(String::from).into(),
+                ..Profile::default()
+            }),
             (None, _) => Err(format!(
                 "There is no profile {name}. Leave it out, or use \"explore\" or one of {:?}.",
                 profiles.keys()
@@ -78,8 +92,11 @@ impl Subagent {
 #[async_trait]
 impl Tool for Subagent {
     fn declare(&self, cx: &Context) -> Result<Declared, String> {
-        let mut declared =
-            Declared::new(Kind::Other, format!("Subagent: {}", self.description), vec![Effect::Delegate]);
+        let mut declared = Declared::new(
+            Kind::Other,
+            format!("Subagent: {}", self.description),
+            vec![Effect::Delegate],
+        );
         if self.profile(cx).is_ok_and(|profile| only_reads(&profile)) {
             declared.overlap = Overlap::WithReads;
         }
@@ -89,14 +106,31 @@ impl Tool for Subagent {
     async fn run(&self, cx: &Context<'_>, _: &Approval) -> Result<Outcome, String> {
         let profile = self.profile(cx)?;
         let mut choices = cx.journal.choices();
-        if let Some(name) = self.model.as_ref().filter(|name| !name.is_empty()).or(profile.model.as_ref()) {
+        if let Some(name) = self
+            .model
+            .as_ref()
+            .filter(|name| !name.is_empty())
+            .or(profile.model.as_ref())
+        {
             let roster = cx.link.catalog().allowed.clone().unwrap_or_default();
             let chosen = roster.find(name)?;
-            choices = Choices { model: Some(chosen.model.id.clone()), effort: chosen.variant.effort, ..choices };
+            choices = Choices {
+                model: Some(chosen.model.id.clone()),
+                effort: chosen.variant.effort,
+                ..choices
+            };
         }
-        let relay = Relay { host: cx.journal.host.clone(), call: Some(cx.key.clone()), steps: Mutex::default() };
-        let journal = cx.journal.child(Arc::new(relay), &[Entry::Choices(choices)]);
-        journal.record(Entry::Prompt(Arc::new(Prompt::typed(&self.prompt)))).await;
+        let relay = Relay {
+            host: cx.journal.host.clone(),
+            call: Some(cx.key.clone()),
+            steps: Mutex::default(),
+        };
+        let journal = cx
+            .journal
+            .child(Arc::new(relay), &[Entry::Choices(choices)]);
+        journal
+            .record(Entry::Prompt(Arc::new(Prompt::typed(&self.prompt))))
+            .await;
         let mut agent = Agent {
             kit: cx.kit.clone(),
             link: cx.link.clone(),
@@ -107,10 +141,20 @@ impl Tool for Subagent {
             role: Role::Subagent(&profile),
             routed: None,
         };
-        agent.prepare(vec![Guidance::new("role", format!("{BRIEF}\n\n{}", profile.prompt))]).await;
+        agent
+            .prepare(vec![Guidance::new(
+                "role",
+                format!("{BRIEF}\n\n{}", profile.prompt),
+            )])
+            .await;
         let stop = agent.run().await;
         let last = journal
-            .read(|transcript| transcript.history().next_back().map(|step| step.answer.clone()))
+            .read(|transcript| {
+                transcript
+                    .history()
+                    .next_back()
+                    .map(|step| step.answer.clone())
+            })
             .unwrap_or_default();
         let report = text::clip(&last.text, MAX_REPORT);
         match stop {
@@ -118,7 +162,9 @@ impl Tool for Subagent {
                 Err("The subagent ended without a report.".into())
             }
             Ok(Stop::EndTurn) => Ok(Outcome::success(report)),
-            Ok(stop) => Err(format!("The subagent stopped early ({stop:?}). Its last message:\n{report}")),
+            Ok(stop) => Err(format!(
+                "The subagent stopped early ({stop:?}). Its last message:\n{report}"
+            )),
             Err(Halt::Cancelled) => Err(CANCELLED.into()),
             Err(Halt::Failed(error)) => Err(format!("The subagent failed: {error}")),
         }
@@ -151,9 +197,21 @@ impl Host for Relay {
 
     /// The editor knows only the `subagent` call, so that is the one that asks.
     async fn permit(&self, request: Permission<'_>) -> Consent {
-        let Some(key) = &self.call else { return Consent::Unattended };
-        let view = CallView { title: format!("Subagent: {}", request.view.title), ..request.view.clone() };
-        let consent = self.host.permit(Permission { key, view: &view, ..request }).await;
+        let Some(key) = &self.call else {
+            return Consent::Unattended;
+        };
+        let view = CallView {
+            title: format!("Subagent: {}", request.view.title),
+            ..request.view.clone()
+        };
+        let consent = self
+            .host
+            .permit(Permission {
+                key,
+                view: &view,
+                ..request
+            })
+            .await;
         self.host.show(Event::Running { key }).await;
         consent
     }

@@ -8,16 +8,23 @@ use crate::policy::{Approval, Effect, Question, Script, Verdict};
 use crate::{disk, project};
 
 impl Agent<'_> {
-    pub(super) async fn judge(&self, call: &Prepared) -> Result<Result<Approval, Question>, String> {
+    pub(super) async fn judge(
+        &self,
+        call: &Prepared,
+    ) -> Result<Result<Approval, Question>, String> {
         let mut situation = self.situation().await;
         let (policy, effects) = (self.kit.project.policy(), &call.declared.effects);
-        self.journal.notice_once(self.kit.project.ignore_file_problems()).await;
+        self.journal
+            .notice_once(self.kit.project.ignore_file_problems())
+            .await;
         let mut verdict = policy.judge(&call.parsed.name, effects, situation);
 
         // Asking git runs it outside the sandbox, so that is done only where the command itself could run there.
         if matches!(verdict, Verdict::Allow(_))
             && !policy.sandbox_required
-            && let Some(script) = effects.iter().find_map(Effect::script_showing_unnamed_files)
+            && let Some(script) = effects
+                .iter()
+                .find_map(Effect::script_showing_unnamed_files)
             && self.git_may_show_hidden_files(script, situation.mode).await
         {
             situation.has_ignore_files = true;
@@ -31,11 +38,15 @@ impl Agent<'_> {
     }
 
     async fn git_may_show_hidden_files(&self, script: &Script, mode: Mode) -> bool {
-        let Some(files) = project::files_shown_by_git(script, mode).await else { return mode != Mode::Bypass };
+        let Some(files) = project::files_shown_by_git(script, mode).await else {
+            return mode != Mode::Bypass;
+        };
         let project = self.kit.project.clone();
         disk::blocking(move || {
             let policy = project.policy();
-            files.iter().any(|file| policy.conceals(&project.place(file), mode))
+            files
+                .iter()
+                .any(|file| policy.conceals(&project.place(file), mode))
         })
         .await
     }

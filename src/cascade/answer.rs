@@ -11,8 +11,7 @@ use crate::{secrets, text};
 /// Far above what any model can write in one answer.
 const MAX_ANSWER: usize = 32 << 20;
 const MAX_CALLS: usize = 1000;
-const CUT_OFF: &str =
-    "The answer reached the output limit, so none of its calls ran. Make them again, with less in each answer.";
+const CUT_OFF: &str = "The answer reached the output limit, so none of its calls ran. Make them again, with less in each answer.";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Finish {
@@ -38,12 +37,18 @@ pub struct Answering {
 
 impl Answering {
     pub(super) fn new(stream: Stream) -> Self {
-        Self { stream: Some(stream), fold: Fold::default(), end: None }
+        Self {
+            stream: Some(stream),
+            fold: Fold::default(),
+            end: None,
+        }
     }
 
     /// Waits for more of the answer, and folds every frame that has come. Safe to cancel.
     pub async fn advance(&mut self) {
-        let Some(stream) = &mut self.stream else { return };
+        let Some(stream) = &mut self.stream else {
+            return;
+        };
         let step = async {
             if !stream.fill().await? {
                 return self.fold.finish(false).map(Some);
@@ -66,7 +71,10 @@ impl Answering {
 
     /// The call that the model is writing, with the size of its arguments so far.
     pub fn drafting(&self) -> Option<(&CallKey, &str, usize)> {
-        self.fold.calls.last().map(|call| (&call.key, call.name.as_str(), call.arguments.len()))
+        self.fold
+            .calls
+            .last()
+            .map(|call| (&call.key, call.name.as_str(), call.arguments.len()))
     }
 
     pub fn end(&mut self) -> Option<Result<Finish, Error>> {
@@ -81,7 +89,10 @@ impl Answering {
         let mut answer = self.fold.into_answer(finish);
         answer.author.clone_from(&target.id);
         answer.author_uid.clone_from(&target.variant.uid);
-        answer.usage.dollars = target.variant.prices.map_or(0.0, |prices| prices.of(&answer.usage));
+        answer.usage.dollars = target
+            .variant
+            .prices
+            .map_or(0.0, |prices| prices.of(&answer.usage));
         answer
     }
 }
@@ -114,7 +125,9 @@ impl Fold {
             self.answer.thinking += &piece;
             match self.deltas.last_mut() {
                 Some(Delta::Thinking(waiting)) => *waiting += &piece,
-                _ => self.deltas.extend((!piece.is_empty()).then_some(Delta::Thinking(piece))),
+                _ => self
+                    .deltas
+                    .extend((!piece.is_empty()).then_some(Delta::Thinking(piece))),
             }
         }
         if !frame.delta_text.is_empty() {
@@ -123,17 +136,35 @@ impl Fold {
             self.answer.text += &piece;
             match self.deltas.last_mut() {
                 Some(Delta::Text(waiting)) => *waiting += &piece,
-                _ => self.deltas.extend((!piece.is_empty()).then_some(Delta::Text(piece))),
+                _ => self
+                    .deltas
+                    .extend((!piece.is_empty()).then_some(Delta::Text(piece))),
             }
         }
-        std::mem::take(&mut frame.delta_tool_calls).into_iter().for_each(|delta| self.call(delta));
+        std::mem::take(&mut frame.delta_tool_calls)
+            .into_iter()
+            .for_each(|delta| self.call(delta));
         self.details(frame);
-        let Answer { text, thinking, seal, .. } = &self.answer;
+        let Answer {
+            text,
+            thinking,
+            seal,
+            ..
+        } = &self.answer;
         let size = text.len() + thinking.len() + seal.signature.len() + seal.gemini.len();
-        if size + self.calls.iter().map(|call| call.arguments.len()).sum::<usize>() > MAX_ANSWER
+        if size
+            + self
+                .calls
+                .iter()
+                .map(|call| call.arguments.len())
+                .sum::<usize>()
+            > MAX_ANSWER
             || self.calls.len() > MAX_CALLS
         {
-            return Err(Error::new(Fault::Other, "The answer is larger than 32 MiB, or has over 1,000 calls"));
+            return Err(Error::new(
+                Fault::Other,
+                "The answer is larger than 32 MiB, or has over 1,000 calls",
+            ));
         }
         Ok(())
     }
@@ -144,7 +175,12 @@ impl Fold {
                 *kept = new;
             }
         }
-        let Answer { message_id, seal, usage, .. } = &mut self.answer;
+        let Answer {
+            message_id,
+            seal,
+            usage,
+            ..
+        } = &mut self.answer;
         seal.signature += &frame.delta_signature;
         seal.gemini.extend(frame.gemini_thought_signature);
         keep(&mut seal.redacted, frame.thinking_redacted);
@@ -162,30 +198,58 @@ impl Fold {
         keep(&mut usage.cache_read, tokens.cache_read_tokens);
         keep(&mut usage.cache_write, tokens.cache_write_tokens);
         keep(&mut usage.credits, count(frame.credit_cost.into()));
-        keep(&mut usage.credits, count(frame.committed_credit_cost.into()));
-        keep(&mut usage.quota_basis_points, count(frame.committed_quota_cost_basis_points));
-        keep(&mut usage.overage_cents, count(frame.committed_overage_cost_cents));
-        keep(&mut usage.acus, Some(frame.committed_acu_cost).filter(|acus| acus.is_finite()).unwrap_or(0.0));
+        keep(
+            &mut usage.credits,
+            count(frame.committed_credit_cost.into()),
+        );
+        keep(
+            &mut usage.quota_basis_points,
+            count(frame.committed_quota_cost_basis_points),
+        );
+        keep(
+            &mut usage.overage_cents,
+            count(frame.committed_overage_cost_cents),
+        );
+        keep(
+            &mut usage.acus,
+            Some(frame.committed_acu_cost)
+                .filter(|acus| acus.is_finite())
+                .unwrap_or(0.0),
+        );
         keep(&mut usage.served_by, frame.actual_model_uid);
     }
 
     fn call(&mut self, delta: wire::ToolCall) {
-        let wire::ToolCall { id, name, arguments_json: piece, invalid_json_str } = delta;
+        let wire::ToolCall {
+            id,
+            name,
+            arguments_json: piece,
+            invalid_json_str,
+        } = delta;
         // Some models give every call of an answer the same id, or none.
         let continues = |open: &Draft| match (id.is_empty(), name.is_empty()) {
             (true, unnamed) => unnamed,
             (false, true) => open.id == id,
             (false, false) => {
-                let reopens =
-                    !piece.starts_with(&open.arguments) && invalid_json_str.is_empty() && is_object(&open.arguments);
+                let reopens = !piece.starts_with(&open.arguments)
+                    && invalid_json_str.is_empty()
+                    && is_object(&open.arguments);
                 open.id == id && open.name == name && !reopens
             }
         };
         if !self.calls.last().is_some_and(continues) {
             let key = CallKey::mint();
-            self.calls.push(Draft { key, id: id.clone(), name, arguments: Vec::new(), invalid: false });
+            self.calls.push(Draft {
+                key,
+                id: id.clone(),
+                name,
+                arguments: Vec::new(),
+                invalid: false,
+            });
         }
-        let Some(open) = self.calls.last_mut() else { return };
+        let Some(open) = self.calls.last_mut() else {
+            return;
+        };
         open.invalid |= !invalid_json_str.is_empty();
         if !id.is_empty() && piece.starts_with(&open.arguments) {
             open.arguments = piece;
@@ -198,16 +262,27 @@ impl Fold {
         match self.stop_reason {
             1 | 3 | 5 | 9 => Ok(Finish::CutShort),
             11 => Ok(Finish::Filtered),
-            13 => Err(Error::new(Fault::Passing, "The model stopped with an error")),
+            13 => Err(Error::new(
+                Fault::Passing,
+                "The model stopped with an error",
+            )),
             0 if !had_trailer && self.calls.is_empty() => Ok(Finish::Unconfirmed),
-            0 if !had_trailer => Err(Error::new(Fault::Passing, "The stream ended before the answer did")),
+            0 if !had_trailer => Err(Error::new(
+                Fault::Passing,
+                "The stream ended before the answer did",
+            )),
             _ => Ok(Finish::Complete),
         }
     }
 
     fn into_answer(self, finish: Option<Finish>) -> Answer {
-        let Self { mut answer, calls, .. } = self;
-        for draft in calls.into_iter().filter(|_| matches!(finish, Some(Finish::Complete | Finish::CutShort))) {
+        let Self {
+            mut answer, calls, ..
+        } = self;
+        for draft in calls
+            .into_iter()
+            .filter(|_| matches!(finish, Some(Finish::Complete | Finish::CutShort)))
+        {
             let json = String::from_utf8_lossy(&draft.arguments);
             let arguments = match serde_json::from_str::<IgnoredAny>(&json) {
                 _ if finish == Some(Finish::CutShort) => Arguments::Unusable(CUT_OFF.into()),
@@ -216,15 +291,28 @@ impl Fold {
                     Arguments::Object(secrets::scrub(&json).into_owned())
                 }
                 parsed => {
-                    let cause = parsed.err().map(|error| format!(" ({error})")).unwrap_or_default();
+                    let cause = parsed
+                        .err()
+                        .map(|error| format!(" ({error})"))
+                        .unwrap_or_default();
                     Arguments::Unusable(format!(
                         "The arguments are not a valid JSON object{cause}. Make the call again."
                     ))
                 }
             };
-            let unusable_id = draft.id.is_empty() || answer.calls.iter().any(|call| call.id == draft.id);
-            let id = if unusable_id { draft.key.as_str().to_owned() } else { draft.id };
-            answer.calls.push(Call { key: draft.key, id, name: draft.name, arguments });
+            let unusable_id =
+                draft.id.is_empty() || answer.calls.iter().any(|call| call.id == draft.id);
+            let id = if unusable_id {
+                draft.key.as_str().to_owned()
+            } else {
+                draft.id
+            };
+            answer.calls.push(Call {
+                key: draft.key,
+                id,
+                name: draft.name,
+                arguments,
+            });
         }
         answer
     }

@@ -51,7 +51,10 @@ impl Error {
 
 impl From<prost::DecodeError> for Error {
     fn from(error: prost::DecodeError) -> Self {
-        Self::new(Fault::Passing, format!("Cascade's reply cannot be read: {error}"))
+        Self::new(
+            Fault::Passing,
+            format!("Cascade's reply cannot be read: {error}"),
+        )
     }
 }
 
@@ -59,17 +62,33 @@ impl From<connect::Error> for Error {
     fn from(error: connect::Error) -> Self {
         match error {
             connect::Error::Broken(cause) if cause.to_lowercase().contains("certificate") => {
-                let next = "If a proxy inspects your traffic, add its certificate to the system's store";
-                Self::new(Fault::Other, format!("The connection to Cascade is not trusted: {cause}. {next}."))
+                let next =
+                    "If a proxy inspects your traffic, add its certificate to the system's store";
+                Self::new(
+                    Fault::Other,
+                    format!("The connection to Cascade is not trusted: {cause}. {next}."),
+                )
             }
-            connect::Error::Broken(cause) => {
-                Self::new(Fault::Passing, format!("The connection to Cascade failed: {cause}"))
-            }
-            connect::Error::Refused { status, code, message } => {
+            connect::Error::Broken(cause) => Self::new(
+                Fault::Passing,
+                format!("The connection to Cascade failed: {cause}"),
+            ),
+            connect::Error::Refused {
+                status,
+                code,
+                message,
+            } => {
                 let fault = classify(status, &code, &message.to_lowercase());
-                match message.split_once("<html").or_else(|| message.split_once("<!DOCTYPE")) {
-                    _ if message.trim().is_empty() => Self::new(fault, format!("Cascade refused the request ({code})")),
-                    Some((before, _)) => Self::new(fault, format!("{before} (a gateway's error page)")),
+                match message
+                    .split_once("<html")
+                    .or_else(|| message.split_once("<!DOCTYPE"))
+                {
+                    _ if message.trim().is_empty() => {
+                        Self::new(fault, format!("Cascade refused the request ({code})"))
+                    }
+                    Some((before, _)) => {
+                        Self::new(fault, format!("{before} (a gateway's error page)"))
+                    }
                     None => Self::new(fault, message),
                 }
             }
@@ -86,15 +105,26 @@ fn classify(status: u16, code: &str, message: &str) -> Fault {
         _ if holds(&["limit reached"]) => Fault::Quota,
         _ if holds(&["high demand"]) => Fault::Passing,
         _ if holds(&["invalid api key"]) => Fault::Credentials,
-        _ if holds(&["content policy", "mcp configuration issue", "cyber verification"]) => Fault::Policy,
+        _ if holds(&[
+            "content policy",
+            "mcp configuration issue",
+            "cyber verification",
+        ]) =>
+        {
+            Fault::Policy
+        }
         _ if holds(&["no longer available", "only in devin local", "/upgrade"]) => Fault::Model,
         _ if holds(&["version is out of date"]) => Fault::Outdated,
         _ if holds(&["larger than configured max"]) => Fault::TooLarge,
         (_, 413) => Fault::TooLarge,
-        ("invalid_argument", _) => Fault::Invalid { vague: holds(&VAGUE) },
+        ("invalid_argument", _) => Fault::Invalid {
+            vague: holds(&VAGUE),
+        },
         ("unauthenticated", _) | ("", 401) => Fault::Credentials,
         ("not_found", _) => Fault::Model,
-        ("unavailable" | "deadline_exceeded" | "internal" | "resource_exhausted", _) => Fault::Passing,
+        ("unavailable" | "deadline_exceeded" | "internal" | "resource_exhausted", _) => {
+            Fault::Passing
+        }
         ("permission_denied" | "failed_precondition", _) => Fault::Other,
         (_, 408 | 429 | 500..) => Fault::Passing,
         _ => Fault::Other,
@@ -103,9 +133,14 @@ fn classify(status: u16, code: &str, message: &str) -> Fault {
 
 /// Reads "reset in 35 seconds", "reset in 1 minute" and "Resets in: 3h0m0s".
 fn reset_in(message: &str) -> Option<Duration> {
-    let rest = message.split_once("reset in").or_else(|| message.split_once("resets in"))?.1;
-    let mut words =
-        rest.split([' ', ':', ',', '(']).map(|word| word.trim_end_matches('.')).filter(|word| !word.is_empty());
+    let rest = message
+        .split_once("reset in")
+        .or_else(|| message.split_once("resets in"))?
+        .1;
+    let mut words = rest
+        .split([' ', ':', ',', '('])
+        .map(|word| word.trim_end_matches('.'))
+        .filter(|word| !word.is_empty());
     let amount = words.next()?;
     let spelled = match amount.parse::<u32>() {
         Ok(_) => format!("{amount} {}", words.next()?),
@@ -123,7 +158,10 @@ mod tests {
     #[test]
     fn an_untrusted_certificate_is_not_tried_again() {
         assert_eq!(
-            Error::from(connect::Error::Broken("invalid peer certificate: UnknownIssuer".into())).fault,
+            Error::from(connect::Error::Broken(
+                "invalid peer certificate: UnknownIssuer".into()
+            ))
+            .fault,
             Fault::Other
         );
     }
@@ -132,36 +170,125 @@ mod tests {
     fn each_row_of_the_table_gets_its_kind() {
         let wait = |seconds| Fault::RateLimit(Duration::from_secs(seconds));
         for (status, code, message, fault) in [
-            (200, "failed_precondition", "Your daily usage quota has been exhausted", Fault::Quota),
-            (400, "failed_precondition", "Monthly limit reached", Fault::Quota),
-            (200, "failed_precondition", "Usage frozen by admin", Fault::Quota),
-            (200, "resource_exhausted", "Rate limit reached. It will reset in 35 seconds.", wait(35)),
-            (200, "permission_denied", "rate limit; will reset in 1 minute (trace ID: 1)", wait(119)),
-            (200, "permission_denied", "Reached message rate limit. Resets in: 3h0m0s (trace ID: 1)", wait(10_800)),
+            (
+                200,
+                "failed_precondition",
+                "Your daily usage quota has been exhausted",
+                Fault::Quota,
+            ),
+            (
+                400,
+                "failed_precondition",
+                "Monthly limit reached",
+                Fault::Quota,
+            ),
+            (
+                200,
+                "failed_precondition",
+                "Usage frozen by admin",
+                Fault::Quota,
+            ),
+            (
+                200,
+                "resource_exhausted",
+                "Rate limit reached. It will reset in 35 seconds.",
+                wait(35),
+            ),
+            (
+                200,
+                "permission_denied",
+                "rate limit; will reset in 1 minute (trace ID: 1)",
+                wait(119),
+            ),
+            (
+                200,
+                "permission_denied",
+                "Reached message rate limit. Resets in: 3h0m0s (trace ID: 1)",
+                wait(10_800),
+            ),
             (401, "", "We are facing high demand", Fault::Passing),
-            (403, "permission_denied", "high demand for this model", Fault::Passing),
+            (
+                403,
+                "permission_denied",
+                "high demand for this model",
+                Fault::Passing,
+            ),
             (200, "unavailable", "", Fault::Passing),
             (200, "deadline_exceeded", "", Fault::Passing),
-            (200, "internal", "an internal error occurred", Fault::Passing),
+            (
+                200,
+                "internal",
+                "an internal error occurred",
+                Fault::Passing,
+            ),
             (200, "resource_exhausted", "", Fault::Passing),
             (429, "", "", Fault::Passing),
             (502, "", "", Fault::Passing),
-            (401, "unauthenticated", "invalid api key", Fault::Credentials),
+            (
+                401,
+                "unauthenticated",
+                "invalid api key",
+                Fault::Credentials,
+            ),
             (404, "not_found", "gone", Fault::Model),
-            (200, "permission_denied", "This model is only in Devin Local", Fault::Model),
+            (
+                200,
+                "permission_denied",
+                "This model is only in Devin Local",
+                Fault::Model,
+            ),
             (200, "permission_denied", "Use /upgrade", Fault::Model),
-            (200, "invalid_argument", "The prompt is too long", Fault::Overflow),
+            (
+                200,
+                "invalid_argument",
+                "The prompt is too long",
+                Fault::Overflow,
+            ),
             (200, "internal", "The prompt is too long", Fault::Passing),
-            (200, "invalid_argument", "There is an issue with this request", Fault::Invalid { vague: true }),
-            (200, "invalid_argument", "bad field", Fault::Invalid { vague: false }),
-            (200, "resource_exhausted", "message is larger than configured max 33554432", Fault::TooLarge),
+            (
+                200,
+                "invalid_argument",
+                "There is an issue with this request",
+                Fault::Invalid { vague: true },
+            ),
+            (
+                200,
+                "invalid_argument",
+                "bad field",
+                Fault::Invalid { vague: false },
+            ),
+            (
+                200,
+                "resource_exhausted",
+                "message is larger than configured max 33554432",
+                Fault::TooLarge,
+            ),
             (413, "resource_exhausted", "", Fault::TooLarge),
-            (200, "invalid_argument", "MCP configuration issue", Fault::Policy),
-            (200, "permission_denied", "needs cyber verification", Fault::Policy),
-            (200, "failed_precondition", "Your version is out of date", Fault::Outdated),
+            (
+                200,
+                "invalid_argument",
+                "MCP configuration issue",
+                Fault::Policy,
+            ),
+            (
+                200,
+                "permission_denied",
+                "needs cyber verification",
+                Fault::Policy,
+            ),
+            (
+                200,
+                "failed_precondition",
+                "Your version is out of date",
+                Fault::Outdated,
+            ),
             (200, "permission_denied", "no", Fault::Other),
         ] {
-            let error = Error::from(connect::Error::Refused { status, code: code.into(), message: message.into() });
+            let error = Error::from(connect::Error::Refused {
+                status,
+                code: code.into(),
+                message: message.into(),
+            });
             assert_eq!(error.fault, fault, "{code}: {message}");
         }
     }

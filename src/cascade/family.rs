@@ -33,19 +33,34 @@ struct Group {
 }
 
 pub fn fold(reply: wire::RosterReply) -> Roster {
-    let (disabled, rows): (Vec<_>, Vec<_>) =
-        reply.rows.iter().filter(|row| is_listed(row)).partition(|row| row.disabled);
-    let by_uid: HashMap<_, _> = rows.iter().map(|row| (slug(&row.model_uid), *row)).collect();
+    let (disabled, rows): (Vec<_>, Vec<_>) = reply
+        .rows
+        .iter()
+        .filter(|row| is_listed(row))
+        .partition(|row| row.disabled);
+    let by_uid: HashMap<_, _> = rows
+        .iter()
+        .map(|row| (slug(&row.model_uid), *row))
+        .collect();
 
     let mut models = with_defaults_first(group(&rows, &by_uid));
     models.sort_by_key(|model| model.vendor);
 
-    let account_default = reply.default_override_model_config.iter().map(|model| model.model_uid.clone());
-    let recommended = rows.iter().filter(|row| row.is_recommended).map(|row| row.model_uid.clone());
+    let account_default = reply
+        .default_override_model_config
+        .iter()
+        .map(|model| model.model_uid.clone());
+    let recommended = rows
+        .iter()
+        .filter(|row| row.is_recommended)
+        .map(|row| row.model_uid.clone());
     Roster {
         models,
         preferred: account_default.chain(recommended).collect(),
-        unavailable: disabled.into_iter().map(|row| unavailable(row, &by_uid)).collect(),
+        unavailable: disabled
+            .into_iter()
+            .map(|row| unavailable(row, &by_uid))
+            .collect(),
         rows: reply.rows.len(),
         fold_version: FOLD_VERSION,
     }
@@ -53,7 +68,10 @@ pub fn fold(reply: wire::RosterReply) -> Roster {
 
 fn is_listed(row: &ModelRow) -> bool {
     let is_pairing = row.model_uid.starts_with("fusion-") && row.model_uid.contains("-sidekick-");
-    let display = row.model_info.as_ref().map_or(0, |info| info.display_option);
+    let display = row
+        .model_info
+        .as_ref()
+        .map_or(0, |info| info.display_option);
     !row.model_uid.is_empty() && !is_pairing && LISTED_DISPLAYS.contains(&display)
 }
 
@@ -65,16 +83,31 @@ fn group(rows: &[&ModelRow], by_uid: &HashMap<String, &ModelRow>) -> Vec<Group> 
         let name = placing.name();
         let index = *indexes.entry(slug(&name)).or_insert_with_key(|id| {
             let vendor = Vendor::of(&format!("{name} {}", row.model_uid));
-            let model = Model { id: id.clone(), name, vendor, variants: Vec::new() };
-            groups.push(Group { model, plain_id: placing.plain_id(), flagged: None, has_thinking_switch: false });
+            let model = Model {
+                id: id.clone(),
+                name,
+                vendor,
+                variants: Vec::new(),
+            };
+            groups.push(Group {
+                model,
+                plain_id: placing.plain_id(),
+                flagged: None,
+                has_thinking_switch: false,
+            });
             groups.len() - 1
         });
 
         let group = &mut groups[index];
-        group.model.variants.push(variant(row, placing.effort, &placing.plain_id()));
+        group
+            .model
+            .variants
+            .push(variant(row, placing.effort, &placing.plain_id()));
         group.has_thinking_switch |= placing.switched_on;
         let family = row.model_family_metadata.as_ref();
-        if row.is_default_model_in_family || family.is_some_and(|family| family.is_default_model_in_family) {
+        if row.is_default_model_in_family
+            || family.is_some_and(|family| family.is_default_model_in_family)
+        {
             group.flagged = Some(row.model_uid.clone());
         }
     }
@@ -92,7 +125,10 @@ fn with_defaults_first(mut groups: Vec<Group>) -> Vec<Model> {
     let mut starting_efforts = HashMap::new();
     for group in &mut groups {
         group.sort_around(Effort::Medium);
-        starting_efforts.insert(group.model.id.clone(), group.model.variants.first().and_then(|first| first.effort));
+        starting_efforts.insert(
+            group.model.id.clone(),
+            group.model.variants.first().and_then(|first| first.effort),
+        );
     }
     for group in &mut groups {
         if let Some(Some(effort)) = starting_efforts.get(&group.plain_id) {
@@ -107,15 +143,26 @@ impl Group {
     /// sorted, since a team's policy may take the first away.
     fn sort_around(&mut self, wanted: Effort) {
         self.model.variants.sort_by_key(|variant| {
-            let distance = variant.effort.map_or(1, |effort| (effort as u8).abs_diff(wanted as u8));
-            (self.flagged.as_ref() != Some(&variant.uid), distance, Reverse(variant.effort))
+            let distance = variant
+                .effort
+                .map_or(1, |effort| (effort as u8).abs_diff(wanted as u8));
+            (
+                self.flagged.as_ref() != Some(&variant.uid),
+                distance,
+                Reverse(variant.effort),
+            )
         });
     }
 }
 
 fn unavailable(row: &ModelRow, by_uid: &HashMap<String, &ModelRow>) -> Unavailable {
-    let mut reasons = row.disabled_reason.iter().flat_map(|reason| [&reason.description, &reason.short_reason]);
-    let reason = reasons.find(|text| !text.is_empty()).map_or("it is disabled for this account", |reason| reason);
+    let mut reasons = row
+        .disabled_reason
+        .iter()
+        .flat_map(|reason| [&reason.description, &reason.short_reason]);
+    let reason = reasons
+        .find(|text| !text.is_empty())
+        .map_or("it is disabled for this account", |reason| reason);
     Unavailable {
         id: slug(&place(row, by_uid).name()),
         uid: row.model_uid.clone(),
@@ -127,7 +174,9 @@ fn place(row: &ModelRow, by_uid: &HashMap<String, &ModelRow>) -> Placing {
     if let Some(placing) = placing::by_metadata(row) {
         return placing;
     }
-    let twin = slug(&row.model_uid).strip_suffix("-thinking").and_then(|plain| by_uid.get(plain));
+    let twin = slug(&row.model_uid)
+        .strip_suffix("-thinking")
+        .and_then(|plain| by_uid.get(plain));
     match twin.filter(|twin| prices(twin) == prices(row)) {
         Some(twin) => place(twin, by_uid).with_thinking_on(),
         None => placing::by_label(row),
@@ -142,11 +191,21 @@ pub fn variant(row: &ModelRow, effort: Option<Effort>, family: &str) -> Variant 
     Variant {
         uid: row.model_uid.clone(),
         effort,
-        window: positive(row.max_tokens).or(positive(info.max_tokens)).unwrap_or(USUAL_WINDOW),
-        max_output: positive(info.max_output_tokens).unwrap_or(USUAL_OUTPUT).min(MAX_OUTPUT),
-        images: info.model_features.as_ref().map_or(row.supports_images, |features| features.supports_images)
+        window: positive(row.max_tokens)
+            .or(positive(info.max_tokens))
+            .unwrap_or(USUAL_WINDOW),
+        max_output: positive(info.max_output_tokens)
+            .unwrap_or(USUAL_OUTPUT)
+            .min(MAX_OUTPUT),
+        images: info
+            .model_features
+            .as_ref()
+            .map_or(row.supports_images, |features| features.supports_images)
             && family.trim_end_matches("-fast") != BLIND_FAMILY,
-        parallel_calls: info.model_features.as_ref().is_none_or(|features| features.supports_parallel_tool_calls),
+        parallel_calls: info
+            .model_features
+            .as_ref()
+            .is_none_or(|features| features.supports_parallel_tool_calls),
         routes: is_router && info.harness_uids.is_empty(),
         prices: prices(row),
     }
@@ -154,28 +213,44 @@ pub fn variant(row: &ModelRow, effort: Option<Effort>, family: &str) -> Variant 
 
 fn prices(row: &ModelRow) -> Option<Prices> {
     let price = |label: &str| {
-        let own =
-            row.model_dimensions.iter().take_while(|dimension| !dimension.label.to_lowercase().contains("sidekick"));
-        let mut priced = own.filter(|dimension| PRICE_KINDS.contains(&dimension.kind) && dimension.value.is_finite());
-        let dimension = priced.find(|dimension| dimension.label.trim().eq_ignore_ascii_case(label))?;
+        let own = row
+            .model_dimensions
+            .iter()
+            .take_while(|dimension| !dimension.label.to_lowercase().contains("sidekick"));
+        let mut priced = own.filter(|dimension| {
+            PRICE_KINDS.contains(&dimension.kind) && dimension.value.is_finite()
+        });
+        let dimension =
+            priced.find(|dimension| dimension.label.trim().eq_ignore_ascii_case(label))?;
         // Rounded, since the wire's f32 cannot hold 0.3.
         Some((f64::from(dimension.value) * 1e12 / tokens_per(&dimension.denominator)).round() / 1e6)
     };
     let input = price("input")?;
-    Some(Prices { input, cached: price("cached input").unwrap_or(input), output: price("output")? })
+    Some(Prices {
+        input,
+        cached: price("cached input").unwrap_or(input),
+        output: price("output")?,
+    })
 }
 
 /// Reads "1M tokens" and "1K tokens". A million is the usual.
 fn tokens_per(denominator: &str) -> f64 {
     let text = denominator.to_lowercase().replace([',', ' '], "");
     let text = text.trim_start_matches(|c: char| !c.is_ascii_digit());
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let (number, unit) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(text.len()),
+    );
     let scale = match unit.chars().next() {
         Some('m') => 1e6,
         Some('k') => 1e3,
         _ => 1.0,
     };
-    number.parse().ok().filter(|number: &f64| *number > 0.0).map_or(1e6, |number| number * scale)
+    number
+        .parse()
+        .ok()
+        .filter(|number: &f64| *number > 0.0)
+        .map_or(1e6, |number| number * scale)
 }
 
 #[cfg(test)]

@@ -22,7 +22,12 @@ const CONSTRAINTS: [&str; 12] = [
 ];
 
 pub fn schema(root: &Value) -> Value {
-    let mut schema = Rewrite { root, open: Vec::new(), nodes: 0 }.node(root, 0);
+    let mut schema = Rewrite {
+        root,
+        open: Vec::new(),
+        nodes: 0,
+    }
+    .node(root, 0);
     schema.insert("type".into(), "object".into());
     schema.into()
 }
@@ -43,11 +48,16 @@ impl<'a> Rewrite<'a> {
             return out;
         }
         self.inherit(schema, depth, &mut out);
-        let types = schema["type"].as_array().map_or_else(|| vec![&schema["type"]], |types| types.iter().collect());
+        let types = schema["type"]
+            .as_array()
+            .map_or_else(|| vec![&schema["type"]], |types| types.iter().collect());
         if types.iter().any(|name| *name == "null") {
             out.insert("nullable".into(), true.into());
         }
-        if let Some(name) = types.into_iter().find(|name| name.is_string() && *name != "null") {
+        if let Some(name) = types
+            .into_iter()
+            .find(|name| name.is_string() && *name != "null")
+        {
             out.insert("type".into(), name.clone());
         }
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
@@ -56,28 +66,57 @@ impl<'a> Rewrite<'a> {
         }
         if let Some(required) = schema["required"].as_array() {
             let known = |name: &&Value| {
-                name.as_str().is_some_and(|name| out.get("properties").is_some_and(|all| all.get(name).is_some()))
+                name.as_str().is_some_and(|name| {
+                    out.get("properties")
+                        .is_some_and(|all| all.get(name).is_some())
+                })
             };
-            out.insert("required".into(), required.iter().filter(known).cloned().collect());
+            out.insert(
+                "required".into(),
+                required.iter().filter(known).cloned().collect(),
+            );
         }
         if out.get("type").is_some_and(|name| name == "array") && !out.contains_key("items") {
-            out.insert("items".into(), self.node(&schema["items"], depth + 1).into());
+            out.insert(
+                "items".into(),
+                self.node(&schema["items"], depth + 1).into(),
+            );
         }
-        let constants = schema.get("const").map(std::slice::from_ref).or(schema["enum"].as_array().map(Vec::as_slice));
+        let constants = schema
+            .get("const")
+            .map(std::slice::from_ref)
+            .or(schema["enum"].as_array().map(Vec::as_slice));
         if let Some(constants) = constants {
             let spelled = constants
                 .iter()
                 .filter(|value| !value.is_null())
-                .map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
-            out.extend([("type".into(), "string".into()), ("enum".into(), spelled.collect())]);
+                .map(|value| {
+                    value
+                        .as_str()
+                        .map_or_else(|| value.to_string(), str::to_owned)
+                });
+            out.extend([
+                ("type".into(), "string".into()),
+                ("enum".into(), spelled.collect()),
+            ]);
         }
-        let constraints = CONSTRAINTS.iter().filter_map(|key| Some(format!("({key}: {})", schema.get(key)?)));
-        let description: Vec<_> =
-            schema["description"].as_str().map(str::to_owned).into_iter().chain(constraints).collect();
+        let constraints = CONSTRAINTS
+            .iter()
+            .filter_map(|key| Some(format!("({key}: {})", schema.get(key)?)));
+        let description: Vec<_> = schema["description"]
+            .as_str()
+            .map(str::to_owned)
+            .into_iter()
+            .chain(constraints)
+            .collect();
         if !description.is_empty() {
             out.insert("description".into(), description.join(" ").into());
         }
-        let usual = if out.contains_key("properties") { "object" } else { "string" };
+        let usual = if out.contains_key("properties") {
+            "object"
+        } else {
+            "string"
+        };
         out.entry("type").or_insert(usual.into());
         out
     }
@@ -85,7 +124,11 @@ impl<'a> Rewrite<'a> {
     /// Takes in what `schema` refers to, all of an `allOf`, and the first choice of an `anyOf` or `oneOf`.
     fn inherit(&mut self, schema: &'a Value, depth: usize, out: &mut Map<String, Value>) {
         if let Some(reference) = schema["$ref"].as_str() {
-            match self.root.pointer(reference.trim_start_matches('#')).filter(|_| !self.open.contains(&reference)) {
+            match self
+                .root
+                .pointer(reference.trim_start_matches('#'))
+                .filter(|_| !self.open.contains(&reference))
+            {
                 Some(target) => {
                     self.open.push(reference);
                     *out = self.node(target, depth + 1);
@@ -95,8 +138,9 @@ impl<'a> Rewrite<'a> {
             }
         }
         let list = |key: &str| schema[key].as_array().into_iter().flatten();
-        let (nulls, choices): (Vec<_>, Vec<_>) =
-            list("anyOf").chain(list("oneOf")).partition(|choice| choice["type"] == "null");
+        let (nulls, choices): (Vec<_>, Vec<_>) = list("anyOf")
+            .chain(list("oneOf"))
+            .partition(|choice| choice["type"] == "null");
         if !nulls.is_empty() {
             out.insert("nullable".into(), true.into());
         }
@@ -110,7 +154,10 @@ impl<'a> Rewrite<'a> {
             }
         }
         // A choice between constants is an enum.
-        let constants: Option<Vec<_>> = choices.iter().map(|choice| choice["const"].as_str()).collect();
+        let constants: Option<Vec<_>> = choices
+            .iter()
+            .map(|choice| choice["const"].as_str())
+            .collect();
         if let Some(constants) = constants.filter(|constants| !constants.is_empty()) {
             out.insert("enum".into(), constants.into());
         }

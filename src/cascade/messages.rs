@@ -12,7 +12,12 @@ const ASSISTANT: i32 = 2;
 const TOOL: i32 = 4;
 
 pub fn user(message_id: String, prompt: String) -> ChatMessage {
-    ChatMessage { message_id, source: USER, prompt, ..Default::default() }
+    ChatMessage {
+        message_id,
+        source: USER,
+        prompt,
+        ..Default::default()
+    }
 }
 
 /// Who reads the messages. With the same reader, the same items always give the same bytes.
@@ -34,16 +39,24 @@ pub fn units(items: &[Item]) -> impl Iterator<Item = &[Item]> {
 
 impl Reader {
     /// The messages of the unit that starts at item `position`, after `images_before` images.
-    pub fn messages(&self, unit: &[Item], position: usize, mut images_before: usize) -> Vec<ChatMessage> {
-        let id = |part: usize| Uuid::new_v5(&self.conversation, format!("{position}.{part}").as_bytes()).to_string();
+    pub fn messages(
+        &self,
+        unit: &[Item],
+        position: usize,
+        mut images_before: usize,
+    ) -> Vec<ChatMessage> {
+        let id = |part: usize| {
+            Uuid::new_v5(&self.conversation, format!("{position}.{part}").as_bytes()).to_string()
+        };
         let mut attach = |message: ChatMessage, pictures: &mut dyn Iterator<Item = &Picture>| {
             pictures.fold(message, |mut message, picture| {
                 if images_before < self.images_left_out {
                     message.prompt += "\n[An image was here. This model cannot be shown it.]";
                 } else {
-                    message
-                        .images
-                        .push(wire::Image { base64_data: picture.base64.clone(), mime_type: picture.mime.clone() });
+                    message.images.push(wire::Image {
+                        base64_data: picture.base64.clone(),
+                        mime_type: picture.mime.clone(),
+                    });
                 }
                 images_before += 1;
                 message
@@ -57,20 +70,27 @@ impl Reader {
                 Item::Step(_) => String::new(),
             });
             let text = or_placeholder(texts.collect::<Vec<_>>().join("\n\n"), "(no text)");
-            return vec![attach(user(id(0), text), &mut unit.iter().flat_map(Item::images))];
+            return vec![attach(
+                user(id(0), text),
+                &mut unit.iter().flat_map(Item::images),
+            )];
         };
         let answer = self.answer(step, format!("bot-{}", id(0)));
-        let results = step.results().zip(&answer.tool_calls).zip(1..).map(|(((_, outcome), call), part)| {
-            let message = ChatMessage {
-                message_id: id(part),
-                source: TOOL,
-                prompt: or_placeholder(outcome.text.clone(), "(no output)"),
-                tool_call_id: call.id.clone(),
-                tool_result_is_error: outcome.failed,
-                ..Default::default()
-            };
-            attach(message, &mut outcome.images.iter())
-        });
+        let results =
+            step.results()
+                .zip(&answer.tool_calls)
+                .zip(1..)
+                .map(|(((_, outcome), call), part)| {
+                    let message = ChatMessage {
+                        message_id: id(part),
+                        source: TOOL,
+                        prompt: or_placeholder(outcome.text.clone(), "(no output)"),
+                        tool_call_id: call.id.clone(),
+                        tool_result_is_error: outcome.failed,
+                        ..Default::default()
+                    };
+                    attach(message, &mut outcome.images.iter())
+                });
         let results: Vec<_> = results.collect();
         [answer].into_iter().chain(results).collect()
     }
@@ -84,7 +104,11 @@ impl Reader {
             arguments_json: call.arguments.json().into(),
             ..Default::default()
         });
-        let text = if answer.text.trim().is_empty() { "" } else { &answer.text };
+        let text = if answer.text.trim().is_empty() {
+            ""
+        } else {
+            &answer.text
+        };
         let message = ChatMessage {
             message_id: derived_id,
             source: ASSISTANT,
@@ -94,7 +118,11 @@ impl Reader {
         let drops_signature = !self.signatures && answer.seal.is_signed();
         // SWE stops thinking unless its earlier thinking comes back in this field, and takes it unsigned.
         if own && drops_signature && self.vendor == Vendor::Cognition {
-            return ChatMessage { prompt: text.to_owned(), thinking: answer.thinking.clone(), ..message };
+            return ChatMessage {
+                prompt: text.to_owned(),
+                thinking: answer.thinking.clone(),
+                ..message
+            };
         }
         if !own || drops_signature {
             let thinking = answer.thinking.trim();
@@ -106,8 +134,11 @@ impl Reader {
             return ChatMessage { prompt, ..message };
         }
         let seal = answer.seal.clone();
-        let signature_model_uid =
-            if seal.is_signed() { or_placeholder(answer.author_uid.clone(), &self.uid) } else { String::new() };
+        let signature_model_uid = if seal.is_signed() {
+            or_placeholder(answer.author_uid.clone(), &self.uid)
+        } else {
+            String::new()
+        };
         ChatMessage {
             message_id: or_placeholder(answer.message_id.clone(), &message.message_id),
             prompt: text.to_owned(),
@@ -126,11 +157,21 @@ impl Reader {
 }
 
 fn or_placeholder(text: String, placeholder: &str) -> String {
-    if text.trim().is_empty() { placeholder.to_owned() } else { text }
+    if text.trim().is_empty() {
+        placeholder.to_owned()
+    } else {
+        text
+    }
 }
 
 /// `name` in the characters and length that every vendor takes.
 pub fn tool_name(name: &str) -> String {
-    let safe = name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' });
+    let safe = name.chars().map(|c| {
+        if c.is_ascii_alphanumeric() || c == '-' {
+            c
+        } else {
+            '_'
+        }
+    });
     or_placeholder(safe.take(64).collect(), "unnamed")
 }

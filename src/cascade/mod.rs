@@ -78,14 +78,25 @@ impl Client {
             ide_version: self.version.clone(),
             extension_version: self.version.clone(),
             locale: "en".into(),
-            os: if cfg!(target_os = "macos") { "darwin" } else { std::env::consts::OS }.into(),
+            os: if cfg!(target_os = "macos") {
+                "darwin"
+            } else {
+                std::env::consts::OS
+            }
+            .into(),
             ..Default::default()
         }
     }
 
     fn metadata(&self, pass: Option<&Pass>) -> wire::Metadata {
-        let user_jwt = pass.map(|pass| pass.jwt.expose().to_owned()).unwrap_or_default();
-        wire::Metadata { api_key: self.key.expose().to_owned(), user_jwt, ..self.identity() }
+        let user_jwt = pass
+            .map(|pass| pass.jwt.expose().to_owned())
+            .unwrap_or_default();
+        wire::Metadata {
+            api_key: self.key.expose().to_owned(),
+            user_jwt,
+            ..self.identity()
+        }
     }
 
     async fn call<Reply: Message + Default>(
@@ -94,37 +105,68 @@ impl Client {
         method: &str,
         request: impl Message,
     ) -> Result<Reply, Error> {
-        let reply = connect::unary(&host.join(&format!("{service}/{method}")), request.encode_to_vec()).await;
+        let reply = connect::unary(
+            &host.join(&format!("{service}/{method}")),
+            request.encode_to_vec(),
+        )
+        .await;
         tracing::debug!(method, ok = reply.is_ok(), "call");
         Ok(Reply::decode(reply?.as_slice())?)
     }
 
-    async fn account_call<Reply: Message + Default>(&self, service: &str, method: &str) -> Result<Reply, Error> {
-        Self::call(&self.base, service, method, wire::AccountRequest { metadata: Some(self.metadata(None)) }).await
+    async fn account_call<Reply: Message + Default>(
+        &self,
+        service: &str,
+        method: &str,
+    ) -> Result<Reply, Error> {
+        Self::call(
+            &self.base,
+            service,
+            method,
+            wire::AccountRequest {
+                metadata: Some(self.metadata(None)),
+            },
+        )
+        .await
     }
 
     pub async fn pass(&self) -> Result<Pass, Error> {
         let reply: wire::UserJwt = self.account_call(AUTH, "GetUserJwt").await?;
         let host = match reply.custom_api_server_url.trim() {
             "" => self.base.clone(),
-            host => Endpoint::parse(host)
-                .map_err(|why| Error::new(Fault::Other, format!("The account's chat host {why}")))?,
+            host => Endpoint::parse(host).map_err(|why| {
+                Error::new(Fault::Other, format!("The account's chat host {why}"))
+            })?,
         };
-        Ok(Pass { jwt: Secret::short_lived(reply.user_jwt), host })
+        Ok(Pass {
+            jwt: Secret::short_lived(reply.user_jwt),
+            host,
+        })
     }
 
     pub async fn roster(&self) -> Result<Roster, Error> {
-        let metadata = wire::Metadata { supported_model_displays: MODEL_DISPLAYS.into(), ..self.metadata(None) };
-        let request = wire::AccountRequest { metadata: Some(metadata) };
-        Ok(family::fold(Self::call(&self.base, API, "GetCliModelConfigs", request).await?))
+        let metadata = wire::Metadata {
+            supported_model_displays: MODEL_DISPLAYS.into(),
+            ..self.metadata(None)
+        };
+        let request = wire::AccountRequest {
+            metadata: Some(metadata),
+        };
+        Ok(family::fold(
+            Self::call(&self.base, API, "GetCliModelConfigs", request).await?,
+        ))
     }
 
     pub async fn team(&self) -> Result<Team, Error> {
-        self.account_call::<wire::TeamReply>(SEATS, "GetCliTeamSettings").await.map(Team::from)
+        self.account_call::<wire::TeamReply>(SEATS, "GetCliTeamSettings")
+            .await
+            .map(Team::from)
     }
 
     pub async fn plan(&self) -> Result<Plan, Error> {
-        self.account_call::<wire::StatusReply>(SEATS, "GetUserStatus").await.map(Plan::from)
+        self.account_call::<wire::StatusReply>(SEATS, "GetUserStatus")
+            .await
+            .map(Plan::from)
     }
 
     pub async fn assign(
@@ -138,30 +180,52 @@ impl Client {
             metadata: Some(self.metadata(Some(pass))),
             model_router_uid: router.to_owned(),
             cascade_id: request::cascade_id(conversation),
-            chat_message_prompt: Some(messages::user(Uuid::new_v4().to_string(), prompt.to_owned())),
+            chat_message_prompt: Some(messages::user(
+                Uuid::new_v4().to_string(),
+                prompt.to_owned(),
+            )),
         };
         let reply: wire::AssignReply = Self::call(&pass.host, API, "AssignModel", request).await?;
-        let chosen = reply.assignment.filter(|assignment| !assignment.model_uid.is_empty());
-        let chosen = chosen.ok_or_else(|| Error::new(Fault::Model, format!("The router {router} chose no model")))?;
-        Ok(Assignment { uid: chosen.model_uid, jwt: Secret::short_lived(chosen.assignment_jwt) })
+        let chosen = reply
+            .assignment
+            .filter(|assignment| !assignment.model_uid.is_empty());
+        let chosen = chosen.ok_or_else(|| {
+            Error::new(Fault::Model, format!("The router {router} chose no model"))
+        })?;
+        Ok(Assignment {
+            uid: chosen.model_uid,
+            jwt: Secret::short_lived(chosen.assignment_jwt),
+        })
     }
 
     pub async fn chat(&self, pass: &Pass, request: Request<'_>) -> Result<Answering, Error> {
         let sealed = request.finish(self, pass).await;
-        let stream = connect::Stream::open(&pass.host.join(&format!("{API}/GetChatMessage")), &sealed.pieces()).await?;
+        let stream = connect::Stream::open(
+            &pass.host.join(&format!("{API}/GetChatMessage")),
+            &sealed.pieces(),
+        )
+        .await?;
         Ok(Answering::new(stream))
     }
 
     /// The server's summary, and its hits.
-    pub async fn search(&self, pass: &Pass, query: &str) -> Result<(String, Vec<SearchHit>), Error> {
+    pub async fn search(
+        &self,
+        pass: &Pass,
+        query: &str,
+    ) -> Result<(String, Vec<SearchHit>), Error> {
         let request = wire::SearchRequest {
             metadata: Some(self.metadata(Some(pass))),
             query: query.into(),
             limit: SEARCH_RESULTS,
         };
-        let reply: wire::SearchReply = Self::call(&pass.host, API, "GetWebSearchResults", request).await?;
-        let hits =
-            reply.results.into_iter().map(|hit| SearchHit { url: hit.url, title: hit.title, summary: hit.summary });
+        let reply: wire::SearchReply =
+            Self::call(&pass.host, API, "GetWebSearchResults", request).await?;
+        let hits = reply.results.into_iter().map(|hit| SearchHit {
+            url: hit.url,
+            title: hit.title,
+            summary: hit.summary,
+        });
         Ok((reply.summary, hits.collect()))
     }
 }

@@ -10,7 +10,9 @@ const ON: i32 = 1;
 const THINKING: Effort = Effort::High;
 
 pub fn slug(name: &str) -> String {
-    let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let words = name
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join("-").to_lowercase()
 }
 
@@ -69,7 +71,11 @@ impl Placing {
     }
 
     pub fn with_thinking_on(self) -> Self {
-        Self { effort: Some(THINKING), switched_on: true, ..self }
+        Self {
+            effort: Some(THINKING),
+            switched_on: true,
+            ..self
+        }
     }
 
     /// Takes the words that name lanes off the end of a label.
@@ -109,13 +115,19 @@ pub fn by_metadata(row: &ModelRow) -> Option<Placing> {
         return None;
     }
 
-    let mut placing = Placing { family, speed: Speed::ending(&row.model_uid), ..Placing::default() };
+    let mut placing = Placing {
+        family,
+        speed: Speed::ending(&row.model_uid),
+        ..Placing::default()
+    };
     let mut thinking = None;
     for entry in &metadata.entries {
         let Some(value) = &entry.value else { continue };
         match slug(&entry.key).replace('-', "").as_str() {
             "effort" | "reasoningeffort" => placing.effort = effort(&value.name),
-            "fastmode" | "speed" if Speed::ending(&value.name) == Speed::Ultrafast => placing.speed = Speed::Ultrafast,
+            "fastmode" | "speed" if Speed::ending(&value.name) == Speed::Ultrafast => {
+                placing.speed = Speed::Ultrafast
+            }
             "fastmode" | "speed" if value.order == ON && placing.speed == Speed::Standard => {
                 placing.speed = Speed::Fast
             }
@@ -125,7 +137,10 @@ pub fn by_metadata(row: &ModelRow) -> Option<Placing> {
         }
     }
     Some(match (thinking, placing.effort) {
-        (Some(false), _) => Placing { effort: Some(Effort::Off), ..placing },
+        (Some(false), _) => Placing {
+            effort: Some(Effort::Off),
+            ..placing
+        },
         (Some(true), None) => placing.with_thinking_on(),
         _ => placing,
     })
@@ -133,14 +148,24 @@ pub fn by_metadata(row: &ModelRow) -> Option<Placing> {
 
 /// A uid shows the lane, but misleads about the effort: `swe-1-7` is "SWE-1.7 Max".
 pub fn by_label(row: &ModelRow) -> Placing {
-    let label = if row.label.trim().is_empty() { &row.model_uid } else { &row.label };
+    let label = if row.label.trim().is_empty() {
+        &row.model_uid
+    } else {
+        &row.label
+    };
     let mut words: Vec<_> = label.split_whitespace().collect();
-    let mut placing = Placing { speed: Speed::ending(&row.model_uid), ..Placing::default() };
+    let mut placing = Placing {
+        speed: Speed::ending(&row.model_uid),
+        ..Placing::default()
+    };
     // A lane may stand on either side of the effort.
     placing.take_lanes(&mut words);
     placing.take_effort(&mut words);
     placing.take_lanes(&mut words);
-    Placing { family: words.join(" "), ..placing }
+    Placing {
+        family: words.join(" "),
+        ..placing
+    }
 }
 
 fn effort(name: &str) -> Option<Effort> {

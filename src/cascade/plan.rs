@@ -40,7 +40,9 @@ impl Membership {
             // A reply with no plan in it says nothing.
             Self::Unknown
         } else {
-            Self::SingleUser { web_search: info.cascade_web_search_enabled }
+            Self::SingleUser {
+                web_search: info.cascade_web_search_enabled,
+            }
         }
     }
 }
@@ -62,14 +64,26 @@ pub struct Balance {
 impl std::fmt::Display for Quota {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{} quota: {}% left", self.period, self.percent_left)?;
-        let Some(time) = self.resets_at else { return Ok(()) };
-        write!(f, ", resets {}", time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%a %-d %b %H:%M %Z"))
+        let Some(time) = self.resets_at else {
+            return Ok(());
+        };
+        write!(
+            f,
+            ", resets {}",
+            time.to_zoned_datetime(jiff::tz::TimeZone::system())
+                .strftime("%a %-d %b %H:%M %Z")
+        )
     }
 }
 
 impl std::fmt::Display for Balance {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{}: {}", self.name, (self.amount * 100.0).round() / 100.0)?;
+        write!(
+            f,
+            "{}: {}",
+            self.name,
+            (self.amount * 100.0).round() / 100.0
+        )?;
         self.limit.map_or(Ok(()), |limit| write!(f, " of {limit}"))
     }
 }
@@ -115,18 +129,45 @@ impl From<wire::StatusReply> for Plan {
             });
         }
         for (name, amount, limit) in [
-            ("Prompt credits used", credits(status.used_prompt_credits), 0.0),
-            ("Flex credits left", credits(status.available_flex_credits), 0.0),
+            (
+                "Prompt credits used",
+                credits(status.used_prompt_credits),
+                0.0,
+            ),
+            (
+                "Flex credits left",
+                credits(status.available_flex_credits),
+                0.0,
+            ),
             ("ACUs used", status.acu_consumed, status.acu_limit),
-            ("Dollars used", status.dollars_consumed, status.dollars_limit),
-            ("Overage balance in dollars", status.overage_balance_micros as f64 / 1e6, 0.0),
+            (
+                "Dollars used",
+                status.dollars_consumed,
+                status.dollars_limit,
+            ),
+            (
+                "Overage balance in dollars",
+                status.overage_balance_micros as f64 / 1e6,
+                0.0,
+            ),
         ] {
             if amount != 0.0 || limit > 0.0 {
-                balances.push(Balance { name, amount, limit: (limit > 0.0).then_some(limit) });
+                balances.push(Balance {
+                    name,
+                    amount,
+                    limit: (limit > 0.0).then_some(limit),
+                });
             }
         }
         Self {
-            user: text::one_line(if user.email.is_empty() { &user.name } else { &user.email }, 200),
+            user: text::one_line(
+                if user.email.is_empty() {
+                    &user.name
+                } else {
+                    &user.email
+                },
+                200,
+            ),
             name: text::one_line(&info.plan_name, 200),
             quotas: quotas.into_iter().flatten().collect(),
             balances,

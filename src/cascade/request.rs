@@ -55,11 +55,21 @@ impl Target {
         let target = roster.by_uid(uid).map(Self::of).unwrap_or_else(|| Self {
             id: uid.clone(),
             label: text::one_line(uid, 100),
-            variant: family::variant(&wire::ModelRow { model_uid: uid.clone(), ..Default::default() }, None, uid),
+            variant: family::variant(
+                &wire::ModelRow {
+                    model_uid: uid.clone(),
+                    ..Default::default()
+                },
+                None,
+                uid,
+            ),
             vendor: Vendor::of(uid),
             assignment: None,
         });
-        Self { assignment: Some(assignment), ..target }
+        Self {
+            assignment: Some(assignment),
+            ..target
+        }
     }
 }
 
@@ -126,7 +136,11 @@ impl Encoder {
         signing: Signing,
     ) -> Request<'a> {
         let items = &transcript.items;
-        let images_left_out = if target.variant.images { surplus_images(items) } else { usize::MAX };
+        let images_left_out = if target.variant.images {
+            surplus_images(items)
+        } else {
+            usize::MAX
+        };
         let reader = Reader {
             conversation,
             model: target.id.clone(),
@@ -137,10 +151,22 @@ impl Encoder {
         };
         let made_for = Some((transcript.edition, reader.clone()));
         if self.made_for != made_for {
-            let fresh = head(&transcript.prefix.clone().unwrap_or_default(), target.vendor).encode_to_vec();
-            *self = Self { execution: self.execution, made_for, fresh, ..Self::default() };
+            let fresh = head(
+                &transcript.prefix.clone().unwrap_or_default(),
+                target.vendor,
+            )
+            .encode_to_vec();
+            *self = Self {
+                execution: self.execution,
+                made_for,
+                fresh,
+                ..Self::default()
+            };
         }
-        let mut images = items[..self.next_item].iter().flat_map(Item::images).count();
+        let mut images = items[..self.next_item]
+            .iter()
+            .flat_map(Item::images)
+            .count();
         let mut newest = None;
         for unit in messages::units(&items[self.next_item..]) {
             let mut messages = reader.messages(unit, self.next_item, images);
@@ -152,22 +178,39 @@ impl Encoder {
                 (self.next_item, self.messages_in) = (self.next_item + unit.len(), 0);
             }
             messages.drain(..skipped.min(messages.len()));
-            self.fresh.extend(wire::ChatRequest { messages, ..Default::default() }.encode_to_vec());
+            self.fresh.extend(
+                wire::ChatRequest {
+                    messages,
+                    ..Default::default()
+                }
+                .encode_to_vec(),
+            );
             images += unit.iter().flat_map(Item::images).count();
         }
-        let newest = newest.map(|message| wire::ChatMessage { prompt_cache_options: Some(EPHEMERAL), ..message });
+        let newest = newest.map(|message| wire::ChatMessage {
+            prompt_cache_options: Some(EPHEMERAL),
+            ..message
+        });
         let tail = wire::ChatRequest {
             messages: newest.into_iter().collect(),
             execution_id: self.execution.0.to_string(),
             ..settings(conversation, transcript.steps, &target.variant)
         };
-        Request { encoder: self, tail, assignment: target.assignment.as_ref() }
+        Request {
+            encoder: self,
+            tail,
+            assignment: target.assignment.as_ref(),
+        }
     }
 }
 
 impl<'a> Request<'a> {
     pub(super) async fn finish(self, client: &Client, pass: &Pass) -> Sealed<'a> {
-        let Self { encoder, tail, assignment } = self;
+        let Self {
+            encoder,
+            tail,
+            assignment,
+        } = self;
         // If this is dropped midway, the encoder starts afresh.
         let made_for = encoder.made_for.take();
         let fresh = std::mem::take(&mut encoder.fresh);
@@ -176,30 +219,61 @@ impl<'a> Request<'a> {
         encoder.deflated.append(&deflate(fresh).await);
         encoder.made_for = made_for;
 
-        let blank = wire::ChatRequest { metadata: Some(client.identity()), ..Default::default() }.encode_to_vec();
-        let sha256 = text::hex(&encoder.hash.clone().chain_update(&tail).chain_update(&blank).finalize());
-        tracing::info!(bytes = encoder.deflated.plain_len() + tail.len() + blank.len(), sha256, "chat request");
+        let blank = wire::ChatRequest {
+            metadata: Some(client.identity()),
+            ..Default::default()
+        }
+        .encode_to_vec();
+        let sha256 = text::hex(
+            &encoder
+                .hash
+                .clone()
+                .chain_update(&tail)
+                .chain_update(&blank)
+                .finalize(),
+        );
+        tracing::info!(
+            bytes = encoder.deflated.plain_len() + tail.len() + blank.len(),
+            sha256,
+            "chat request"
+        );
         if let Some(folder) = &client.keep_requests {
             let mut copy = Vec::new();
-            Deflated::write_gzip(&[&encoder.deflated, &Deflated::of(&tail), &Deflated::of(&blank)], &mut copy);
+            Deflated::write_gzip(
+                &[
+                    &encoder.deflated,
+                    &Deflated::of(&tail),
+                    &Deflated::of(&blank),
+                ],
+                &mut copy,
+            );
             let path = folder.join(format!("{sha256}.pb.gz"));
             if let Err(error) = disk::blocking(move || disk::write_private(&path, &copy)).await {
                 tracing::warn!(%error, "the request was not kept");
             }
         }
-        let model_assignment_jwt = assignment.map(|assignment| assignment.jwt.expose().to_owned()).unwrap_or_default();
+        let model_assignment_jwt = assignment
+            .map(|assignment| assignment.jwt.expose().to_owned())
+            .unwrap_or_default();
         let tokens = wire::ChatRequest {
             metadata: Some(client.metadata(Some(pass))),
             model_assignment_jwt,
             ..Default::default()
         };
         tail.extend(tokens.encode_to_vec());
-        Sealed { stable: &encoder.deflated, tail: deflate(tail).await }
+        Sealed {
+            stable: &encoder.deflated,
+            tail: deflate(tail).await,
+        }
     }
 }
 
 async fn deflate(plain: Vec<u8>) -> Deflated {
-    if plain.len() <= MAX_INLINE { Deflated::of(&plain) } else { disk::blocking(move || Deflated::of(&plain)).await }
+    if plain.len() <= MAX_INLINE {
+        Deflated::of(&plain)
+    } else {
+        disk::blocking(move || Deflated::of(&plain)).await
+    }
 }
 
 /// How many of the oldest images must go. They go in batches, since each change costs the server's cache.
@@ -219,7 +293,10 @@ fn surplus_images(items: &[Item]) -> usize {
 }
 
 fn head(prefix: &Prefix, vendor: Vendor) -> wire::ChatRequest {
-    let offered = prefix.tools.iter().filter(|tool| tool.audience == Audience::Every || vendor == Vendor::OpenAI);
+    let offered = prefix
+        .tools
+        .iter()
+        .filter(|tool| tool.audience == Audience::Every || vendor == Vendor::OpenAI);
     let tools = offered.map(|tool| {
         let mut schema = schema::portable(&tool.schema);
         if vendor == Vendor::Google {
@@ -244,7 +321,9 @@ fn settings(conversation: Uuid, step: usize, variant: &Variant) -> wire::ChatReq
     wire::ChatRequest {
         request_type: CASCADE_REQUEST,
         planner_mode: DEFAULT_PLANNER,
-        tool_choice: Some(wire::ToolChoice { option_name: "auto".into() }),
+        tool_choice: Some(wire::ToolChoice {
+            option_name: "auto".into(),
+        }),
         disable_parallel_tool_calls: !variant.parallel_calls,
         configuration: Some(wire::Sampling {
             num_completions: 1,

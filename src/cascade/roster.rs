@@ -62,11 +62,16 @@ impl Prices {
     /// Cache writes have no listed price, and are counted as input.
     pub fn of(&self, usage: &Usage) -> f64 {
         let fresh = usage.input as f64 + usage.cache_write as f64;
-        (fresh * self.input + usage.cache_read as f64 * self.cached + usage.output as f64 * self.output) / 1e6
+        (fresh * self.input
+            + usage.cache_read as f64 * self.cached
+            + usage.output as f64 * self.output)
+            / 1e6
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr,
+)]
 pub enum Vendor {
     Cognition,
     Anthropic,
@@ -105,26 +110,39 @@ pub struct Selected<'a> {
 
 impl Model {
     pub fn efforts(&self) -> Vec<Option<Effort>> {
-        let efforts: std::collections::BTreeSet<_> = self.variants.iter().map(|variant| variant.effort).collect();
+        let efforts: std::collections::BTreeSet<_> =
+            self.variants.iter().map(|variant| variant.effort).collect();
         efforts.into_iter().collect()
     }
 
     /// The first number in the name that is a version: 5.5 in "GPT-5.5", and none in "GPT-OSS 120B".
     fn version(&self) -> Vec<u32> {
-        let number =
-            |word: &str| word.trim_start_matches(['K', 'V']).split('.').map(|part| part.parse().ok()).collect();
-        self.name.split([' ', '-']).find_map(number).unwrap_or_default()
+        let number = |word: &str| {
+            word.trim_start_matches(['K', 'V'])
+                .split('.')
+                .map(|part| part.parse().ok())
+                .collect()
+        };
+        self.name
+            .split([' ', '-'])
+            .find_map(number)
+            .unwrap_or_default()
     }
 
     fn selected(&self) -> Option<Selected<'_>> {
-        self.variants.first().map(|variant| Selected { model: self, variant })
+        self.variants.first().map(|variant| Selected {
+            model: self,
+            variant,
+        })
     }
 }
 
 impl<'a> Selected<'a> {
     pub fn at(self, effort: Option<Effort>) -> Option<Self> {
-        let variant =
-            [self.variant].into_iter().chain(&self.model.variants).find(|variant| variant.effort == effort)?;
+        let variant = [self.variant]
+            .into_iter()
+            .chain(&self.model.variants)
+            .find(|variant| variant.effort == effort)?;
         Some(Self { variant, ..self })
     }
 }
@@ -132,7 +150,9 @@ impl<'a> Selected<'a> {
 impl std::fmt::Display for Selected<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(&self.model.name)?;
-        self.variant.effort.map_or(Ok(()), |effort| write!(f, " ({effort})"))
+        self.variant
+            .effort
+            .map_or(Ok(()), |effort| write!(f, " ({effort})"))
     }
 }
 
@@ -152,9 +172,16 @@ impl Roster {
     pub fn for_team(mut self, team: &Team) -> Self {
         self.preferred.insert(0, team.default_model.clone());
         for model in self.models.iter_mut().filter(|_| !team.models.is_empty()) {
-            for variant in model.variants.extract_if(.., |variant| !team.models.contains(&variant.uid)) {
+            for variant in model
+                .variants
+                .extract_if(.., |variant| !team.models.contains(&variant.uid))
+            {
                 let reason = "your team does not allow it".to_owned();
-                self.unavailable.push(Unavailable { id: model.id.clone(), uid: variant.uid, reason });
+                self.unavailable.push(Unavailable {
+                    id: model.id.clone(),
+                    uid: variant.uid,
+                    reason,
+                });
             }
         }
         self.models.retain(|model| !model.variants.is_empty());
@@ -162,24 +189,39 @@ impl Roster {
     }
 
     pub fn by_uid(&self, uid: &str) -> Option<Selected<'_>> {
-        let mut all =
-            self.models.iter().flat_map(|model| model.variants.iter().map(move |variant| Selected { model, variant }));
+        let mut all = self.models.iter().flat_map(|model| {
+            model
+                .variants
+                .iter()
+                .map(move |variant| Selected { model, variant })
+        });
         all.find(|selected| selected.variant.uid.eq_ignore_ascii_case(uid))
     }
 
     pub fn default_model(&self) -> Option<Selected<'_>> {
-        self.preferred.iter().find_map(|uid| self.by_uid(uid)).or_else(|| self.models.first()?.selected())
+        self.preferred
+            .iter()
+            .find_map(|uid| self.by_uid(uid))
+            .or_else(|| self.models.first()?.selected())
     }
 
     /// The model that `name` means: an id, a uid, or a short name for the newest such family.
     pub fn find(&self, name: &str) -> Result<Selected<'_>, String> {
         let wanted = slug(name);
-        let by_id = self.models.iter().find(|model| model.id == wanted).and_then(Model::selected);
+        let by_id = self
+            .models
+            .iter()
+            .find(|model| model.id == wanted)
+            .and_then(Model::selected);
         if let Some(found) = by_id.or_else(|| self.by_uid(name.trim())) {
             return Ok(found);
         }
         let refusal = |entry: &Unavailable| format!("{name} is not available: {}", entry.reason);
-        if let Some(entry) = self.unavailable.iter().find(|entry| entry.id == wanted || entry.uid == name) {
+        if let Some(entry) = self
+            .unavailable
+            .iter()
+            .find(|entry| entry.id == wanted || entry.uid == name)
+        {
             return Err(refusal(entry));
         }
         let has_codex = self.models.iter().any(|model| model.id.contains("codex"));
@@ -191,13 +233,24 @@ impl Roster {
         };
         let fits = |id: &str| format!("-{id}-").contains(&words);
         let rank = |model: &&Model| {
-            (wanted != "gpt" || !model.id.contains("codex"), model.version(), std::cmp::Reverse(model.id.len()))
+            (
+                wanted != "gpt" || !model.id.contains("codex"),
+                model.version(),
+                std::cmp::Reverse(model.id.len()),
+            )
         };
-        let newest = self.models.iter().filter(|model| fits(&model.id)).max_by_key(rank).and_then(Model::selected);
-        newest.ok_or_else(|| match self.unavailable.iter().find(|entry| fits(&entry.id)) {
-            Some(entry) => refusal(entry),
-            None => format!("This account has no model named {name}"),
-        })
+        let newest = self
+            .models
+            .iter()
+            .filter(|model| fits(&model.id))
+            .max_by_key(rank)
+            .and_then(Model::selected);
+        newest.ok_or_else(
+            || match self.unavailable.iter().find(|entry| fits(&entry.id)) {
+                Some(entry) => refusal(entry),
+                None => format!("This account has no model named {name}"),
+            },
+        )
     }
 
     /// What a session uses. A model or effort that has gone gives way to the default.
@@ -207,6 +260,11 @@ impl Roster {
             Some(Err(_)) => return self.default_model(),
             None => self.default_model()?,
         };
-        Some(choices.effort.and_then(|effort| chosen.at(Some(effort))).unwrap_or(chosen))
+        Some(
+            choices
+                .effort
+                .and_then(|effort| chosen.at(Some(effort)))
+                .unwrap_or(chosen),
+        )
     }
 }

@@ -6,8 +6,18 @@ const CHOICES: [&str; 2] = ["oneOf", "anyOf"];
 /// References may form a cycle, or fan out without end.
 const MAX_PARTS: usize = 200;
 /// The keywords whose value is a schema or a list of schemas, and those whose value is schemas by name.
-const NESTING: [&str; 10] =
-    ["items", "prefixItems", "additionalProperties", "oneOf", "anyOf", "allOf", "not", "if", "then", "else"];
+const NESTING: [&str; 10] = [
+    "items",
+    "prefixItems",
+    "additionalProperties",
+    "oneOf",
+    "anyOf",
+    "allOf",
+    "not",
+    "if",
+    "then",
+    "else",
+];
 const NESTING_BY_NAME: [&str; 4] = ["properties", "patternProperties", "$defs", "definitions"];
 
 /// Every model gets this form, since the vendor behind a router's choice is not always known.
@@ -25,7 +35,12 @@ fn with_plain_top(root: &Value) -> Value {
         return root.clone();
     }
 
-    let mut merged = Merged { root, properties: Map::new(), sentences: Vec::new(), parts: 0 };
+    let mut merged = Merged {
+        root,
+        properties: Map::new(),
+        sentences: Vec::new(),
+        parts: 0,
+    };
     let required = merged.take_in(root);
     top.insert("type".into(), "object".into());
     top.insert("properties".into(), merged.properties.into());
@@ -33,8 +48,11 @@ fn with_plain_top(root: &Value) -> Value {
         top.insert("required".into(), required.into());
     }
     if !merged.sentences.is_empty() {
-        let description =
-            format!("{} {}", root["description"].as_str().unwrap_or_default(), merged.sentences.join(" "));
+        let description = format!(
+            "{} {}",
+            root["description"].as_str().unwrap_or_default(),
+            merged.sentences.join(" ")
+        );
         top.insert("description".into(), description.trim().into());
     }
     top.into()
@@ -58,15 +76,24 @@ impl<'a> Merged<'a> {
             self.add_property(name, property);
         }
 
-        let mut required: Vec<_> = list(part, "required").iter().filter_map(Value::as_str).collect();
-        let referred = part["$ref"].as_str().and_then(|target| self.root.pointer(target.trim_start_matches('#')));
+        let mut required: Vec<_> = list(part, "required")
+            .iter()
+            .filter_map(Value::as_str)
+            .collect();
+        let referred = part["$ref"]
+            .as_str()
+            .and_then(|target| self.root.pointer(target.trim_start_matches('#')));
         for inherited in list(part, "allOf").iter().chain(referred) {
             required.extend(self.take_in(inherited));
         }
         for keyword in CHOICES {
-            let sets: Vec<_> = list(part, keyword).iter().map(|choice| self.take_in(choice).join(" and ")).collect();
+            let sets: Vec<_> = list(part, keyword)
+                .iter()
+                .map(|choice| self.take_in(choice).join(" and "))
+                .collect();
             if !sets.is_empty() && !sets.iter().any(String::is_empty) {
-                self.sentences.push(format!("Give one of these: {}.", sets.join("; ")));
+                self.sentences
+                    .push(format!("Give one of these: {}.", sets.join("; ")));
             }
         }
         required.sort_unstable();
@@ -76,7 +103,10 @@ impl<'a> Merged<'a> {
 
     /// Where parts describe one property differently, any of the forms will do.
     fn add_property(&mut self, name: &str, property: &Value) {
-        let known = self.properties.entry(name).or_insert_with(|| property.clone());
+        let known = self
+            .properties
+            .entry(name)
+            .or_insert_with(|| property.clone());
         if known == property || list(known, "anyOf").contains(property) {
             return;
         }
@@ -93,8 +123,11 @@ fn list<'a>(schema: &'a Value, keyword: &str) -> &'a [Value] {
 
 /// GPT refuses an array with no `items`.
 fn give_arrays_items(schema: &mut Value) {
-    let is_array = schema["type"] == "array" || list(schema, "type").iter().any(|name| name == "array");
-    let Some(keywords) = schema.as_object_mut() else { return };
+    let is_array =
+        schema["type"] == "array" || list(schema, "type").iter().any(|name| name == "array");
+    let Some(keywords) = schema.as_object_mut() else {
+        return;
+    };
     if is_array {
         keywords.entry("items").or_insert_with(|| json!({}));
     }
@@ -132,13 +165,19 @@ mod tests {
             "$defs": rich["$defs"],
         });
         assert_eq!(portable(&rich), plain);
-        assert_eq!(portable(&json!({ "anyOf": [{ "$ref": "#" }] })), json!({ "type": "object", "properties": {} }));
+        assert_eq!(
+            portable(&json!({ "anyOf": [{ "$ref": "#" }] })),
+            json!({ "type": "object", "properties": {} })
+        );
     }
 
     #[test]
     fn arrays_get_items_and_values_that_only_look_like_schemas_do_not() {
         let schema = |tags: Value| json!({ "type": "object", "properties": { "type": { "anyOf": [tags], "default": { "type": "array" } } } });
         let bare = schema(json!({ "type": ["array", "null"] }));
-        assert_eq!(portable(&bare), schema(json!({ "type": ["array", "null"], "items": {} })));
+        assert_eq!(
+            portable(&bare),
+            schema(json!({ "type": ["array", "null"], "items": {} }))
+        );
     }
 }

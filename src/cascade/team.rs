@@ -46,16 +46,27 @@ pub struct Team {
 
 impl From<wire::TeamReply> for Team {
     fn from(reply: wire::TeamReply) -> Self {
-        let has_domains = !reply.sandbox_allowed_domains.is_empty() || !reply.sandbox_denied_domains.is_empty();
+        let has_domains =
+            !reply.sandbox_allowed_domains.is_empty() || !reply.sandbox_denied_domains.is_empty();
         let unenforced = [
-            (!matches!(reply.cascade_hooks_json.trim(), "" | "{}"), "its hooks"),
-            (has_domains, "its sandbox domain lists (the sandbox has no network at all)"),
+            (
+                !matches!(reply.cascade_hooks_json.trim(), "" | "{}"),
+                "its hooks",
+            ),
+            (
+                has_domains,
+                "its sandbox domain lists (the sandbox has no network at all)",
+            ),
         ];
         Self {
             models: reply.allowed_model_uids,
             default_model: reply.default_model_uid,
             mcp_off: !reply.allow_mcp_servers,
-            mcp_servers: reply.allowed_mcp_servers.into_iter().map(|server| server.server_id).collect(),
+            mcp_servers: reply
+                .allowed_mcp_servers
+                .into_iter()
+                .map(|server| server.server_id)
+                .collect(),
             mcp_registry: reply.enforce_mcp_registry,
             web_search_off: !reply.cascade_web_search_enabled,
             allow: reply.permission_allow,
@@ -69,7 +80,11 @@ impl From<wire::TeamReply> for Team {
                 1 => CommandCap::Listed,
                 _ => CommandCap::Nothing,
             },
-            unenforced: unenforced.into_iter().filter(|(set, _)| *set).map(|(_, part)| part.to_owned()).collect(),
+            unenforced: unenforced
+                .into_iter()
+                .filter(|(set, _)| *set)
+                .map(|(_, part)| part.to_owned())
+                .collect(),
             origin: Origin::Administrator,
         }
     }
@@ -87,7 +102,11 @@ impl Team {
             team.origin = Origin::OwnPlan;
             team.web_search_off &= !web_search;
         }
-        if let Some(index) = team.unenforced.iter().position(|part| part == UNENFORCED_REGISTRY) {
+        if let Some(index) = team
+            .unenforced
+            .iter()
+            .position(|part| part == UNENFORCED_REGISTRY)
+        {
             team.unenforced.remove(index);
             team.mcp_registry = true;
         }
@@ -107,7 +126,12 @@ impl Team {
 
     pub fn allows_server(&self, name: &str) -> bool {
         let allows_all = self.mcp_servers.is_empty() && !self.mcp_registry;
-        !self.mcp_off && (allows_all || self.mcp_servers.iter().any(|id| id.eq_ignore_ascii_case(name)))
+        !self.mcp_off
+            && (allows_all
+                || self
+                    .mcp_servers
+                    .iter()
+                    .any(|id| id.eq_ignore_ascii_case(name)))
     }
 
     /// What the policy takes away, in a sentence. Servers that it stops are reported where they would start, and
@@ -122,16 +146,32 @@ impl Team {
                 return Some(notice.into());
             }
         };
-        let unenforced = format!("cascade-acp does not enforce {}", self.unenforced.join(" or "));
+        let unenforced = format!(
+            "cascade-acp does not enforce {}",
+            self.unenforced.join(" or ")
+        );
         let parts = [
             (self.web_search_off, "web search is off"),
-            (self.mcp_registry && !self.mcp_off, "only the MCP servers that it lists by name run"),
-            (!self.deny.is_empty() || !self.ask.is_empty(), "its permission rules apply"),
+            (
+                self.mcp_registry && !self.mcp_off,
+                "only the MCP servers that it lists by name run",
+            ),
+            (
+                !self.deny.is_empty() || !self.ask.is_empty(),
+                "its permission rules apply",
+            ),
             (self.sandbox_required, "commands must run in the sandbox"),
-            (self.command_cap != CommandCap::Any, "unasked commands are limited"),
+            (
+                self.command_cap != CommandCap::Any,
+                "unasked commands are limited",
+            ),
             (!self.unenforced.is_empty(), &unenforced),
         ];
-        let parts: Vec<_> = parts.into_iter().filter(|(set, _)| *set).map(|(_, part)| part).collect();
+        let parts: Vec<_> = parts
+            .into_iter()
+            .filter(|(set, _)| *set)
+            .map(|(_, part)| part)
+            .collect();
         (!parts.is_empty()).then(|| format!("{heading}: {}.", parts.join("; ")))
     }
 }

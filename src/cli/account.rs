@@ -34,8 +34,13 @@ async fn slow<T>(what: &str, work: impl Future<Output = T>) -> T {
 }
 
 pub async fn login(account: &Account, paste: bool) -> Result<(), Failure> {
-    let attempt = account.begin_login(if paste { Route::Paste } else { Route::Callback }).await?;
-    tell(format!("Sign in at this address, if your browser has not opened it:\n\n{}\n", attempt.address));
+    let attempt = account
+        .begin_login(if paste { Route::Paste } else { Route::Callback })
+        .await?;
+    tell(format!(
+        "Sign in at this address, if your browser has not opened it:\n\n{}\n",
+        attempt.address
+    ));
     tell(if paste {
         "Then paste the code here:"
     } else {
@@ -51,7 +56,11 @@ pub async fn login(account: &Account, paste: bool) -> Result<(), Failure> {
                 result => return result,
             }
         }
-        if paste { Err("No code was given.".to_owned()) } else { std::future::pending().await }
+        if paste {
+            Err("No code was given.".to_owned())
+        } else {
+            std::future::pending().await
+        }
     };
     tokio::select! {
         result = attempt.ended() => result?,
@@ -64,12 +73,18 @@ pub async fn login(account: &Account, paste: bool) -> Result<(), Failure> {
 
 pub async fn save_key(account: &Account) -> Result<(), Failure> {
     let key = if io::stdin().is_terminal() {
-        Some(crate::disk::blocking(|| rpassword::prompt_password("Paste the key (it is not shown): ")).await?)
+        Some(
+            crate::disk::blocking(|| {
+                rpassword::prompt_password("Paste the key (it is not shown): ")
+            })
+            .await?,
+        )
     } else {
         read_line().await
     };
-    let key =
-        key.filter(|key| !key.trim().is_empty()).ok_or(session::Error::Invalid("No key came on stdin.".into()))?;
+    let key = key
+        .filter(|key| !key.trim().is_empty())
+        .ok_or(session::Error::Invalid("No key came on stdin.".into()))?;
     credentials::save_key(&account.dirs, &Secret::new(key))?;
     Ok(print("The key is saved. `cascade-acp status` tries it.")?)
 }
@@ -83,19 +98,28 @@ pub async fn status(account: &Account, format: Format) -> Result<(), Failure> {
         "source": link.source.to_string(),
         "server": link.client.base.as_str(),
     });
-    Ok(print(if format.json { data.to_string() } else { report::status(&link, &plan).join("\n") })?)
+    Ok(print(if format.json {
+        data.to_string()
+    } else {
+        report::status(&link, &plan).join("\n")
+    })?)
 }
 
 pub async fn usage(account: &Account, format: Format) -> Result<(), Failure> {
     let plan = slow("Asking Cascade", link(account)?.plan(Duration::ZERO)).await?;
-    Ok(print(if format.json { json!(plan).to_string() } else { report::plan(&plan).join("\n") })?)
+    Ok(print(if format.json {
+        json!(plan).to_string()
+    } else {
+        report::plan(&plan).join("\n")
+    })?)
 }
 
 /// The roster as the server has it now, or the last copy if it cannot be fetched.
 async fn fresh_roster(link: &Arc<Link>) -> Result<Arc<Roster>, Failure> {
-    let (fetched, _) =
-        slow("Fetching the account's models", async { tokio::join!(link.fetch_roster(Duration::ZERO), link.team()) })
-            .await;
+    let (fetched, _) = slow("Fetching the account's models", async {
+        tokio::join!(link.fetch_roster(Duration::ZERO), link.team())
+    })
+    .await;
     match (fetched, link.catalog().allowed.clone()) {
         (Err(error), Some(copy)) if error.fault == Fault::Passing => {
             tell(format!("{error}. This list is the last copy."));
@@ -107,7 +131,9 @@ async fn fresh_roster(link: &Arc<Link>) -> Result<Arc<Roster>, Failure> {
 
 pub async fn models(account: &Account, format: Format) -> Result<(), Failure> {
     let roster = fresh_roster(&link(account)?).await?;
-    let current = roster.select(&account.standing().config.defaults).map(|selected| selected.model);
+    let current = roster
+        .select(&account.standing().config.defaults)
+        .map(|selected| selected.model);
     let describe = |model: &Model| {
         let variant = model.variants.first()?;
         Some(json!({
@@ -117,7 +143,14 @@ pub async fn models(account: &Account, format: Format) -> Result<(), Failure> {
         }))
     };
     let listed = if format.json {
-        json!(roster.models.iter().filter_map(describe).collect::<Vec<_>>()).to_string()
+        json!(
+            roster
+                .models
+                .iter()
+                .filter_map(describe)
+                .collect::<Vec<_>>()
+        )
+        .to_string()
     } else {
         report::models(&roster, current)
     };
@@ -132,8 +165,9 @@ pub async fn setup(account: &Account, editor: Editor) -> Result<(), Failure> {
     }
     let link = link(account)?;
     let roster = fresh_roster(&link).await?;
-    let default =
-        roster.select(&account.standing().config.defaults).map(|selected| format!(", and starts on {selected}"));
+    let default = roster
+        .select(&account.standing().config.defaults)
+        .map(|selected| format!(", and starts on {selected}"));
     print(format!(
         "The account, through {}, has {} models{}.",
         link.source,

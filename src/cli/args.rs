@@ -113,5 +113,6 @@ fn one_of<T>() -> impl TypedValueParser<Value = T>
 where
     T: std::str::FromStr + VariantArray + VariantNames + ToString + Clone + Send + Sync,
 {
-    PossibleValuesParser::new(<T as VariantNames>::VARIANTS).try_map(|word| choice::parse::<T>(&word))
+    PossibleValuesParser::new(<T as VariantNames>::VARIANTS)
+        .try_map(|word| choice::parse::<T>(&word))
 }

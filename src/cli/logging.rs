@@ -48,8 +48,11 @@ impl Write for &Log {
 impl Log {
     fn append(&self, line: &[u8]) -> io::Result<()> {
         let mut slot = self.file.lock();
-        let open = slot.take().filter(|file| file.metadata().is_ok_and(|meta| meta.len() < MAX_SIZE));
-        slot.insert(open.map_or_else(|| rotate_and_open(&self.path), Ok)?).write_all(line)
+        let open = slot
+            .take()
+            .filter(|file| file.metadata().is_ok_and(|meta| meta.len() < MAX_SIZE));
+        slot.insert(open.map_or_else(|| rotate_and_open(&self.path), Ok)?)
+            .write_all(line)
     }
 }
 
@@ -63,12 +66,25 @@ fn rotate_and_open(path: &Path) -> io::Result<File> {
 }
 
 pub fn start(dirs: &Dirs) {
-    let asked = paths::variable("CASCADE_ACP_LOG").map(|filter| filter.to_string_lossy().parse::<Targets>());
-    let asked = asked
-        .and_then(|parsed| parsed.map_err(|error| super::tell(format!("CASCADE_ACP_LOG is ignored: {error}"))).ok());
-    let log = std::sync::Arc::new(Log { path: file(dirs), file: Mutex::default(), to_stderr: asked.is_some() });
-    let targets = asked.unwrap_or_else(|| Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::INFO));
-    let is_safe = filter_fn(|event| !NEVER_LOGGED.iter().any(|name| event.target().starts_with(name)));
+    let asked = paths::variable("CASCADE_ACP_LOG")
+        .map(|filter| filter.to_string_lossy().parse::<Targets>());
+    let asked = asked.and_then(|parsed| {
+        parsed
+            .map_err(|error| super::tell(format!("CASCADE_ACP_LOG is ignored: {error}")))
+            .ok()
+    });
+    let log = std::sync::Arc::new(Log {
+        path: file(dirs),
+        file: Mutex::default(),
+        to_stderr: asked.is_some(),
+    });
+    let targets =
+        asked.unwrap_or_else(|| Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::INFO));
+    let is_safe = filter_fn(|event| {
+        !NEVER_LOGGED
+            .iter()
+            .any(|name| event.target().starts_with(name))
+    });
     tracing_subscriber::registry()
         .with(is_safe)
         .with(targets)
@@ -76,7 +92,10 @@ pub fn start(dirs: &Dirs) {
         .init();
     // Only the place: a panic's message may quote a user's text.
     std::panic::set_hook(Box::new(|panic| {
-        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        let place = panic
+            .location()
+            .map(ToString::to_string)
+            .unwrap_or_default();
         tracing::error!(place, "panic");
         super::tell(format!("cascade-acp hit a bug at {place}"));
     }));

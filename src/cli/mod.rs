@@ -51,7 +51,11 @@ impl From<cascade::Error> for Failure {
 
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
-        if error.kind() == io::ErrorKind::BrokenPipe { Self::ClosedPipe } else { error.to_string().into() }
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            Self::ClosedPipe
+        } else {
+            error.to_string().into()
+        }
     }
 }
 
@@ -89,13 +93,17 @@ pub fn main() -> ExitCode {
         let dirs = Dirs::find()?;
         logging::start(&dirs);
         // One thread: the agent's own work between waits is small, and file work has threads of its own.
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         let result = runtime.block_on(dispatch(args.command, Account::new(dirs)));
         // This drops every task, and with them any child that is still running.
         runtime.shutdown_timeout(EXIT_GRACE);
         result
     };
-    let Err(failure) = start() else { return ExitCode::SUCCESS };
+    let Err(failure) = start() else {
+        return ExitCode::SUCCESS;
+    };
     if matches!(failure, Failure::Session(_)) {
         tell(format!("cascade-acp: {failure}"));
     }
@@ -106,10 +114,16 @@ async fn dispatch(command: Option<Command>, account: Arc<Account>) -> Result<(),
     let interrupted = interruption()?;
     let Some(command) = command else {
         if io::stdin().is_terminal() {
-            tell("cascade-acp is a coding agent that an editor starts, and it now waits for ACP messages.");
-            tell("To begin, press Ctrl-C and run `cascade-acp setup`. `cascade-acp --help` lists the commands.");
+            tell(
+                "cascade-acp is a coding agent that an editor starts, and it now waits for ACP messages.",
+            );
+            tell(
+                "To begin, press Ctrl-C and run `cascade-acp setup`. `cascade-acp --help` lists the commands.",
+            );
         }
-        return acp::serve(Arc::new(Manager::new(account)), interrupted).await.map_err(|error| error.message.into());
+        return acp::serve(Arc::new(Manager::new(account)), interrupted)
+            .await
+            .map_err(|error| error.message.into());
     };
     // A turn ends itself, so that its calls are closed and saved. Any other command is simply dropped.
     let (cancel, ends_itself) = (CancellationToken::new(), matches!(command, Command::Run(_)));
@@ -123,12 +137,18 @@ async fn dispatch(command: Option<Command>, account: Arc<Account>) -> Result<(),
     }
 }
 
-async fn execute(command: Command, account: &Arc<Account>, cancel: &CancellationToken) -> Result<(), Failure> {
+async fn execute(
+    command: Command,
+    account: &Arc<Account>,
+    cancel: &CancellationToken,
+) -> Result<(), Failure> {
     match command {
         Command::Setup { editor } => account::setup(account, editor).await,
-        Command::Register { editor, remove, print } => {
-            register::run(&account.dirs, editor, register::Action::of(remove, print))
-        }
+        Command::Register {
+            editor,
+            remove,
+            print,
+        } => register::run(&account.dirs, editor, register::Action::of(remove, print)),
         Command::Login { paste, key: false } => account::login(account, paste).await,
         Command::Login { .. } => account::save_key(account).await,
         Command::Logout => Ok(print(account.sign_out()?)?),

@@ -41,13 +41,19 @@ impl Action {
 }
 
 fn platform() -> String {
-    format!("{}-{}", std::env::consts::OS.replace("macos", "darwin"), std::env::consts::ARCH)
+    format!(
+        "{}-{}",
+        std::env::consts::OS.replace("macos", "darwin"),
+        std::env::consts::ARCH
+    )
 }
 
 /// The name on PATH where that leads to this binary. A package manager moves the file at each upgrade, not the link.
 fn lasting_path() -> std::io::Result<PathBuf> {
     let real = paths::resolve(&std::env::current_exe()?);
-    let as_called = std::env::args_os().next().and_then(|name| std::path::absolute(name).ok());
+    let as_called = std::env::args_os()
+        .next()
+        .and_then(|name| std::path::absolute(name).ok());
     let names = which::which_all(ID).into_iter().flatten().chain(as_called);
     Ok(names
         .map(|name| paths::tidy(&name))
@@ -67,13 +73,15 @@ impl Editor {
 
     pub fn file(self, dirs: &Dirs) -> PathBuf {
         match self {
-            Self::Devin | Self::DevinNext if cfg!(windows) => {
-                dirs.home.join(r"AppData\Roaming\Code\User\acp\registry.json")
-            }
+            Self::Devin | Self::DevinNext if cfg!(windows) => dirs
+                .home
+                .join(r"AppData\Roaming\Code\User\acp\registry.json"),
             Self::Devin => dirs.home.join(".windsurf/acp/registry.json"),
             Self::DevinNext => dirs.home.join(".windsurf-next/acp/registry.json"),
             Self::Zed if cfg!(target_os = "macos") => dirs.home.join(".config/zed/settings.json"),
-            Self::Zed => dirs.platform_folder("XDG_CONFIG_HOME", ".config").join("zed/settings.json"),
+            Self::Zed => dirs
+                .platform_folder("XDG_CONFIG_HOME", ".config")
+                .join("zed/settings.json"),
             Self::Jetbrains => dirs.home.join(".jetbrains/acp.json"),
         }
     }
@@ -98,7 +106,11 @@ impl Editor {
     /// The binary that the editor would start, if it has the entry.
     pub fn registered(self, dirs: &Dirs) -> Result<Option<PathBuf>, String> {
         let settings: Value = jsonc::read(&self.file(dirs))?.unwrap_or_default();
-        let in_registry = settings["agents"].as_array().into_iter().flatten().find(|agent| agent["id"] == ID);
+        let in_registry = settings["agents"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find(|agent| agent["id"] == ID);
         let command = in_registry.map_or(&settings["agent_servers"][ID]["command"], |agent| {
             &agent["distribution"]["binary"][platform()]["cmd"]
         });
@@ -107,17 +119,27 @@ impl Editor {
 
     fn add(self, root: &CstObject, entry: &Value) -> Result<(), String> {
         if !self.has_registry() {
-            let servers = root.object_value_or_create("agent_servers").ok_or("agent_servers is not an object")?;
+            let servers = root
+                .object_value_or_create("agent_servers")
+                .ok_or("agent_servers is not an object")?;
             merge(&servers, &json!({ ID: entry }));
             return Ok(());
         }
-        for (key, value) in
-            [("version", json!("1.0.0")), ("extensions", json!([]))].iter().filter(|(key, _)| root.get(key).is_none())
+        for (key, value) in [("version", json!("1.0.0")), ("extensions", json!([]))]
+            .iter()
+            .filter(|(key, _)| root.get(key).is_none())
         {
             jsonc::set(root, key, value);
         }
-        let agents = root.array_value_or_create("agents").ok_or("agents is not a list")?;
-        match agents.elements().iter().find(|agent| is_ours(agent)).and_then(CstNode::as_object) {
+        let agents = root
+            .array_value_or_create("agents")
+            .ok_or("agents is not a list")?;
+        match agents
+            .elements()
+            .iter()
+            .find(|agent| is_ours(agent))
+            .and_then(CstNode::as_object)
+        {
             Some(ours) => merge(&ours, entry),
             None => drop(agents.append(jsonc::input(entry))),
         }
@@ -137,7 +159,9 @@ impl Editor {
 }
 
 fn is_ours(agent: &CstNode) -> bool {
-    agent.to_serde_value().is_some_and(|agent| agent["id"] == ID)
+    agent
+        .to_serde_value()
+        .is_some_and(|agent| agent["id"] == ID)
 }
 
 /// Sets our values, and leaves the arguments, variables and comments that the user has added.
@@ -171,7 +195,10 @@ pub fn run(dirs: &Dirs, editor: Editor, action: Action) -> Result<(), Failure> {
                     .for_each(|ours| ours.remove());
                 Ok(())
             })?;
-            print(format!("{} has no entry for cascade-acp now.", file.display()))?;
+            print(format!(
+                "{} has no entry for cascade-acp now.",
+                file.display()
+            ))?;
         }
         Action::Add => {
             jsonc::update(&file, |root| editor.add(root, &entry))?;
@@ -183,7 +210,9 @@ pub fn run(dirs: &Dirs, editor: Editor, action: Action) -> Result<(), Failure> {
                 editor.next_step()
             ))?;
             if cfg!(windows) && editor.has_registry() && which::which(ID).is_err() {
-                print("Add the binary's folder to PATH too: on Windows the editor may look it up by name.")?;
+                print(
+                    "Add the binary's folder to PATH too: on Windows the editor may look it up by name.",
+                )?;
             }
         }
     }

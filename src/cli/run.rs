@@ -17,11 +17,29 @@ use crate::{disk, process, text};
 
 const MAX_STDIN: u64 = 32 << 20;
 
-pub async fn run(account: Arc<Account>, options: RunOptions, cancel: &CancellationToken) -> Result<(), Failure> {
+pub async fn run(
+    account: Arc<Account>,
+    options: RunOptions,
+    cancel: &CancellationToken,
+) -> Result<(), Failure> {
     let terminal = Arc::new(Terminal::new(options.json));
     let manager = Manager::new(account);
-    let id = options.resume.as_deref().map_or(Ok(SessionId::mint()), str::parse).ok();
-    let result = async { turn(&manager, id.ok_or(store::Error::Missing)?, &terminal, &options, cancel).await }.await;
+    let id = options
+        .resume
+        .as_deref()
+        .map_or(Ok(SessionId::mint()), str::parse)
+        .ok();
+    let result = async {
+        turn(
+            &manager,
+            id.ok_or(store::Error::Missing)?,
+            &terminal,
+            &options,
+            cancel,
+        )
+        .await
+    }
+    .await;
     manager.close_all().await;
     let stored = id.filter(|id| id.folder(&manager.account.dirs.sessions()).exists());
     if options.json {
@@ -40,7 +58,9 @@ pub async fn run(account: Arc<Account>, options: RunOptions, cancel: &Cancellati
     match result? {
         Stop::EndTurn => Ok(()),
         Stop::Cancelled => Err(Error::Cancelled.into()),
-        Stop::MaxTokens => Err("The answer was cut off at the model's output limit.".to_owned().into()),
+        Stop::MaxTokens => Err("The answer was cut off at the model's output limit."
+            .to_owned()
+            .into()),
         Stop::Refusal | Stop::Stuck => Err(Failure::Told(1)),
     }
 }
@@ -55,31 +75,44 @@ async fn turn(
     let open = async {
         let prompt = prompt(&options.prompt).await?;
         tokio::spawn(process::user_path());
-        let cwd = std::env::current_dir()
-            .map_err(|error| Error::Failed(format!("The working folder cannot be used: {error}")))?;
-        let opening = Opening { cwd, ..Opening::default() };
+        let cwd = std::env::current_dir().map_err(|error| {
+            Error::Failed(format!("The working folder cannot be used: {error}"))
+        })?;
+        let opening = Opening {
+            cwd,
+            ..Opening::default()
+        };
         let session = match &options.resume {
             Some(_) => manager.open(id, opening, terminal.clone()).await?.0,
             None => manager.create(id, opening, terminal.clone()).await?,
         };
-        let (mode, effort) =
-            (options.mode.map(|mode| mode.to_string()), options.effort.map(|effort| effort.to_string()));
-        for (setting, value) in
-            [(Setting::Mode, &mode), (Setting::Model, &options.model), (Setting::ThoughtLevel, &effort)]
-        {
+        let (mode, effort) = (
+            options.mode.map(|mode| mode.to_string()),
+            options.effort.map(|effort| effort.to_string()),
+        );
+        for (setting, value) in [
+            (Setting::Mode, &mode),
+            (Setting::Model, &options.model),
+            (Setting::ThoughtLevel, &effort),
+        ] {
             if let Some(value) = value {
                 session.set(setting, value).await?;
             }
         }
         Ok::<_, Error>((session, prompt))
     };
-    let (session, prompt) = cancel.run_until_cancelled(open).await.ok_or(Error::Cancelled)??;
+    let (session, prompt) = cancel
+        .run_until_cancelled(open)
+        .await
+        .ok_or(Error::Cancelled)??;
     let (closed, ends_turn) = (terminal.closed.clone(), cancel.clone());
     tokio::spawn(async move {
         closed.cancelled().await;
         ends_turn.cancel();
     });
-    session.prompt(Input(vec![Part::Text(prompt)]), cancel).await
+    session
+        .prompt(Input(vec![Part::Text(prompt)]), cancel)
+        .await
 }
 
 async fn prompt(words: &[String]) -> Result<String, Error> {
@@ -87,19 +120,30 @@ async fn prompt(words: &[String]) -> Result<String, Error> {
         return Ok(words.join(" "));
     }
     if words.is_empty() && io::stdin().is_terminal() {
-        return Err(Error::Invalid("Give a prompt, as in: cascade-acp run \"Why does the build fail?\"".into()));
+        return Err(Error::Invalid(
+            "Give a prompt, as in: cascade-acp run \"Why does the build fail?\"".into(),
+        ));
     }
     let read = || {
         let mut bytes = Vec::new();
-        io::stdin().take(MAX_STDIN + 1).read_to_end(&mut bytes).map(|_| bytes)
+        io::stdin()
+            .take(MAX_STDIN + 1)
+            .read_to_end(&mut bytes)
+            .map(|_| bytes)
     };
-    let bytes = disk::blocking(read).await.map_err(|error| Error::Failed(format!("Stdin cannot be read: {error}")))?;
+    let bytes = disk::blocking(read)
+        .await
+        .map_err(|error| Error::Failed(format!("Stdin cannot be read: {error}")))?;
     if bytes.len() as u64 > MAX_STDIN {
         return Err(Error::Invalid("The prompt is larger than 32 MiB.".into()));
     }
     let (before, after) = words.split_at(words.iter().position(|word| word == "-").unwrap_or(0));
-    Ok([before.join(" "), text::decode(&bytes).into_owned(), after.get(1..).unwrap_or_default().join(" ")]
-        .join("\n\n")
-        .trim()
-        .to_owned())
+    Ok([
+        before.join(" "),
+        text::decode(&bytes).into_owned(),
+        after.get(1..).unwrap_or_default().join(" "),
+    ]
+    .join("\n\n")
+    .trim()
+    .to_owned())
 }

@@ -35,7 +35,10 @@ pub async fn read_line() -> Option<String> {
 /// Drops what was typed before a question is shown, which cannot be its answer.
 async fn discard_typed() {
     const QUIET: std::time::Duration = std::time::Duration::from_millis(50);
-    while tokio::time::timeout(QUIET, read_line()).await.is_ok_and(|line| line.is_some()) {}
+    while tokio::time::timeout(QUIET, read_line())
+        .await
+        .is_ok_and(|line| line.is_some())
+    {}
 }
 
 pub struct Terminal {
@@ -48,18 +51,29 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn new(json: bool) -> Self {
-        Self { json, closed: CancellationToken::new(), mid_line: Mutex::new(false) }
+        Self {
+            json,
+            closed: CancellationToken::new(),
+            mid_line: Mutex::new(false),
+        }
     }
 
     fn write(&self, text: &str) {
         let mut stdout = io::stdout().lock();
-        if stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).is_err() {
+        if stdout
+            .write_all(text.as_bytes())
+            .and_then(|()| stdout.flush())
+            .is_err()
+        {
             self.closed.cancel();
         }
     }
 
     pub fn emit(&self, event: &impl serde::Serialize) {
-        self.write(&format!("{}\n", secrets::scrub(&serde_json::to_string(event).unwrap_or_default())));
+        self.write(&format!(
+            "{}\n",
+            secrets::scrub(&serde_json::to_string(event).unwrap_or_default())
+        ));
     }
 
     fn end_line(&self) {
@@ -87,7 +101,10 @@ impl Host for Terminal {
             _ if self.json => self.emit(&event),
             Event::Text(piece) => {
                 // Without its first character an escape does nothing, even when it is split between pieces.
-                self.write(&secrets::scrub(piece).replace(|c: char| c.is_control() && c != '\n' && c != '\t', ""));
+                self.write(
+                    &secrets::scrub(piece)
+                        .replace(|c: char| c.is_control() && c != '\n' && c != '\t', ""),
+                );
                 *self.mid_line.lock() = !piece.ends_with('\n');
             }
             Event::Reply(markdown) => {
@@ -96,9 +113,10 @@ impl Host for Terminal {
             }
             Event::Notice { text, .. } => self.progress(WARNING, text),
             Event::Call { view, .. } => self.progress(DIM, &format!("· {}", view.title)),
-            Event::Progress { text, .. } => {
-                self.progress(DIM, &format!("  {}", text.lines().next_back().unwrap_or_default()))
-            }
+            Event::Progress { text, .. } => self.progress(
+                DIM,
+                &format!("  {}", text.lines().next_back().unwrap_or_default()),
+            ),
             Event::Done { outcome, .. } if outcome.failed => {
                 self.progress(
                     BAD,
@@ -122,13 +140,20 @@ impl Host for Terminal {
                         DIM,
                         &format!(
                             "  [{}] {}",
-                            if entry.status == PlanStatus::Completed { 'x' } else { ' ' },
+                            if entry.status == PlanStatus::Completed {
+                                'x'
+                            } else {
+                                ' '
+                            },
                             entry.content
                         ),
                     );
                 }
             }
-            Event::Compaction { stage: Stage::Started, .. } => self.progress(DIM, "· Compact the conversation"),
+            Event::Compaction {
+                stage: Stage::Started,
+                ..
+            } => self.progress(DIM, "· Compact the conversation"),
             Event::Settled => self.end_line(),
             _ => {}
         }
@@ -136,12 +161,19 @@ impl Host for Terminal {
 
     async fn permit(&self, request: Permission<'_>) -> Consent {
         if !Self::is_attended() {
-            tell(format!("Refused, with nobody to ask: {}. --mode sets what runs unasked.", request.view.title));
+            tell(format!(
+                "Refused, with nobody to ask: {}. --mode sets what runs unasked.",
+                request.view.title
+            ));
             return Consent::Unattended;
         }
         discard_typed().await;
-        request.diffs.iter().for_each(|diff| tell(text::visible(&diff.unified().replace("\r\n", "\n"))));
-        let is_fence = |line: &&str| line.starts_with("```") && line.trim_start_matches('`').is_empty();
+        request
+            .diffs
+            .iter()
+            .for_each(|diff| tell(text::visible(&diff.unified().replace("\r\n", "\n"))));
+        let is_fence =
+            |line: &&str| line.starts_with("```") && line.trim_start_matches('`').is_empty();
         request
             .view
             .detail
@@ -149,9 +181,15 @@ impl Host for Terminal {
             .flat_map(|detail| detail.lines())
             .filter(|line| !is_fence(line))
             .for_each(|line| tell(format!("    {line}")));
-        let always = request.always.map(|rule| format!(", a: {rule}")).unwrap_or_default();
+        let always = request
+            .always
+            .map(|rule| format!(", a: {rule}"))
+            .unwrap_or_default();
         loop {
-            self.progress(WARNING, &format!("{}. Allow? (y: yes, n: no{always})", request.reason));
+            self.progress(
+                WARNING,
+                &format!("{}. Allow? (y: yes, n: no{always})", request.reason),
+            );
             match read_line().await.map(|line| line.to_lowercase()).as_deref() {
                 Some("y" | "yes") => return Consent::Once,
                 Some("a" | "always") if request.always.is_some() => return Consent::Always,
@@ -167,9 +205,17 @@ impl Host for Terminal {
         }
         discard_typed().await;
         self.progress(WARNING, question);
-        options.iter().zip(1..).for_each(|(option, number)| tell(format!("  {number}. {option}")));
-        let Some(answer) = read_line().await.filter(|answer| !answer.is_empty()) else { return Reply::Declined };
-        let picked = answer.parse::<usize>().ok().and_then(|number| options.get(number.checked_sub(1)?));
+        options
+            .iter()
+            .zip(1..)
+            .for_each(|(option, number)| tell(format!("  {number}. {option}")));
+        let Some(answer) = read_line().await.filter(|answer| !answer.is_empty()) else {
+            return Reply::Declined;
+        };
+        let picked = answer
+            .parse::<usize>()
+            .ok()
+            .and_then(|number| options.get(number.checked_sub(1)?));
         Reply::Answer(picked.cloned().unwrap_or(answer))
     }
 }

@@ -28,7 +28,9 @@ pub fn seal(pieces: &[&Deflated]) -> Vec<u8> {
 
 /// Removes the first envelope from `buffer`, if all of it is there.
 pub fn take(buffer: &mut BytesMut) -> Result<Option<Envelope>, Error> {
-    let Some(&[flags, a, b, c, d]) = buffer.first_chunk() else { return Ok(None) };
+    let Some(&[flags, a, b, c, d]) = buffer.first_chunk() else {
+        return Ok(None);
+    };
     let length = u32::from_be_bytes([a, b, c, d]) as usize;
     if flags & !(GZIP | END_OF_STREAM) != 0 {
         return Err(Error::Broken("the reply is not a Connect stream".into()));
@@ -44,14 +46,24 @@ pub fn take(buffer: &mut BytesMut) -> Result<Option<Envelope>, Error> {
     if flags & GZIP != 0 && length > 0 {
         payload = inflate(&payload)?;
     }
-    if flags & END_OF_STREAM == 0 { Ok(Some(Envelope::Message(payload))) } else { trailer(&payload).map(Some) }
+    if flags & END_OF_STREAM == 0 {
+        Ok(Some(Envelope::Message(payload)))
+    } else {
+        trailer(&payload).map(Some)
+    }
 }
 
 fn inflate(payload: &[u8]) -> Result<Bytes, Error> {
     let mut plain = Vec::new();
     let mut reader = flate2::bufread::GzDecoder::new(payload).take(MAX_MESSAGE as u64 + 1);
-    reader.read_to_end(&mut plain).map_err(|error| Error::Broken(format!("a frame is not valid gzip: {error}")))?;
-    if plain.len() > MAX_MESSAGE { Err(too_large()) } else { Ok(plain.into()) }
+    reader
+        .read_to_end(&mut plain)
+        .map_err(|error| Error::Broken(format!("a frame is not valid gzip: {error}")))?;
+    if plain.len() > MAX_MESSAGE {
+        Err(too_large())
+    } else {
+        Ok(plain.into())
+    }
 }
 
 fn trailer(payload: &[u8]) -> Result<Envelope, Error> {
@@ -61,8 +73,16 @@ fn trailer(payload: &[u8]) -> Result<Envelope, Error> {
     }
     match serde_json::from_slice(if payload.is_empty() { b"{}" } else { payload }) {
         Ok(Trailer { error: None }) => Ok(Envelope::End),
-        Ok(Trailer { error: Some(ErrorBody { code, message }) }) => Err(Error::Refused { status: 200, code, message }),
-        Err(_) => Err(Error::Broken("the end of the stream is not valid JSON".into())),
+        Ok(Trailer {
+            error: Some(ErrorBody { code, message }),
+        }) => Err(Error::Refused {
+            status: 200,
+            code,
+            message,
+        }),
+        Err(_) => Err(Error::Broken(
+            "the end of the stream is not valid JSON".into(),
+        )),
     }
 }
 

@@ -30,7 +30,10 @@ impl Deflated {
         // With room for the worst case, one call takes all the input and cannot fail.
         piece.blocks.reserve(plain.len() + plain.len() / 8 + 128);
         let done = compress.compress_vec(plain, &mut piece.blocks, FlushCompress::Sync);
-        assert!(done.is_ok() && compress.total_in() == plain.len() as u64, "deflate outgrew its bound");
+        assert!(
+            done.is_ok() && compress.total_in() == plain.len() as u64,
+            "deflate outgrew its bound"
+        );
         *SPARE.lock() = Some(compress);
         piece.crc.update(plain);
         piece

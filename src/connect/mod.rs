@@ -30,7 +30,11 @@ const BODY_END_GRACE: Duration = Duration::from_millis(20);
 pub enum Error {
     /// The server, or a gateway, said no. `status` is 200 for an error at the end of a stream.
     #[error("{message}")]
-    Refused { status: u16, code: String, message: String },
+    Refused {
+        status: u16,
+        code: String,
+        message: String,
+    },
     /// The connection failed, or what came was not Connect.
     #[error("{0}")]
     Broken(String),
@@ -56,11 +60,16 @@ pub struct Endpoint(String);
 
 impl Endpoint {
     pub fn parse(address: &str) -> Result<Self, String> {
-        let url = Url::parse(address.trim()).map_err(|error| format!("\"{address}\" is not a URL: {error}"))?;
+        let url = Url::parse(address.trim())
+            .map_err(|error| format!("\"{address}\" is not a URL: {error}"))?;
         match url.scheme() {
             "https" => {}
             "http" if is_loopback(&url) => {}
-            _ => return Err(format!("{address} is refused: a key travels only over https, or to this machine")),
+            _ => {
+                return Err(format!(
+                    "{address} is refused: a key travels only over https, or to this machine"
+                ));
+            }
         }
         Ok(Self(url.as_str().trim_end_matches('/').to_owned()))
     }
@@ -95,16 +104,24 @@ pub async fn client_for(address: &str) -> Result<&'static Client, Error> {
             .pool_idle_timeout(IDLE_CONNECTION)
     };
     // Plain text to this machine must never pass through a proxy, and needs no certificates.
-    Ok(if address.starts_with("http:") && Url::parse(address).is_ok_and(|url| is_loopback(&url)) {
-        LOCAL.get_or_try_init(async || builder().no_proxy().tls_certs_only([]).build()).await?
-    } else {
-        REMOTE.get_or_try_init(|| disk::blocking(move || builder().build())).await?
-    })
+    Ok(
+        if address.starts_with("http:") && Url::parse(address).is_ok_and(|url| is_loopback(&url)) {
+            LOCAL
+                .get_or_try_init(async || builder().no_proxy().tls_certs_only([]).build())
+                .await?
+        } else {
+            REMOTE
+                .get_or_try_init(|| disk::blocking(move || builder().build()))
+                .await?
+        },
+    )
 }
 
 async fn post(address: &str, content_type: &str) -> Result<RequestBuilder, Error> {
     let request = client_for(address).await?.post(address);
-    Ok(request.header("content-type", content_type).header("connect-protocol-version", "1"))
+    Ok(request
+        .header("content-type", content_type)
+        .header("connect-protocol-version", "1"))
 }
 
 /// Reads a body up to `limit` bytes, and says whether that was all of it.
@@ -126,17 +143,37 @@ pub async fn successful(response: Response) -> Result<Response, Error> {
     if status.is_success() {
         return Ok(response);
     }
-    let (body, _) = read_up_to(response, MAX_ERROR_BODY).await.unwrap_or_default();
+    let (body, _) = read_up_to(response, MAX_ERROR_BODY)
+        .await
+        .unwrap_or_default();
     let ErrorBody { code, message } = serde_json::from_slice(&body).unwrap_or_else(|_| {
         let message = String::from_utf8_lossy(&body).into_owned();
-        ErrorBody { code: String::new(), message: if message.contains('<') { String::new() } else { message } }
+        ErrorBody {
+            code: String::new(),
+            message: if message.contains('<') {
+                String::new()
+            } else {
+                message
+            },
+        }
     });
-    let message = if message.trim().is_empty() { format!("HTTP {status}") } else { message };
-    Err(Error::Refused { status: status.as_u16(), code, message })
+    let message = if message.trim().is_empty() {
+        format!("HTTP {status}")
+    } else {
+        message
+    };
+    Err(Error::Refused {
+        status: status.as_u16(),
+        code,
+        message,
+    })
 }
 
 pub async fn unary(address: &str, message: Vec<u8>) -> Result<Vec<u8>, Error> {
-    let request = post(address, "application/proto").await?.timeout(UNARY_TIMEOUT).body(message);
+    let request = post(address, "application/proto")
+        .await?
+        .timeout(UNARY_TIMEOUT)
+        .body(message);
     match read_up_to(successful(request.send().await?).await?, MAX_MESSAGE).await? {
         (body, true) => Ok(body),
         (_, false) => Err(Error::Broken("the reply is larger than 16 MiB".into())),
@@ -158,12 +195,22 @@ impl Stream {
             .header("accept-encoding", "identity")
             .body(envelope::seal(message));
         let opening = async { successful(request.send().await?).await };
-        let response = timeout(STREAM_SILENCE, opening).await.map_err(|_| silence())??;
-        let content_type = response.headers().get("content-type").map(|value| value.as_bytes());
+        let response = timeout(STREAM_SILENCE, opening)
+            .await
+            .map_err(|_| silence())??;
+        let content_type = response
+            .headers()
+            .get("content-type")
+            .map(|value| value.as_bytes());
         if content_type.is_some_and(|value| value.starts_with(b"text/html")) {
-            return Err(Error::Broken("a web page came in place of an answer; a proxy may be in the way".into()));
+            return Err(Error::Broken(
+                "a web page came in place of an answer; a proxy may be in the way".into(),
+            ));
         }
-        Ok(Self { response, buffer: BytesMut::new() })
+        Ok(Self {
+            response,
+            buffer: BytesMut::new(),
+        })
     }
 
     /// The next envelope, if it has already arrived.
@@ -173,7 +220,9 @@ impl Stream {
 
     /// Waits for more bytes. `false` is a clean end of the body. Safe to cancel.
     pub async fn fill(&mut self) -> Result<bool, Error> {
-        let chunk: Option<Bytes> = timeout(STREAM_SILENCE, self.response.chunk()).await.map_err(|_| silence())??;
+        let chunk: Option<Bytes> = timeout(STREAM_SILENCE, self.response.chunk())
+            .await
+            .map_err(|_| silence())??;
         match chunk {
             Some(chunk) => self.buffer.extend_from_slice(&chunk),
             None if self.buffer.is_empty() => return Ok(false),
@@ -184,18 +233,32 @@ impl Stream {
 
     /// Reads the body to its end, since only then is the connection used again.
     pub async fn finish(mut self) {
-        if timeout(BODY_END_GRACE, self.response.chunk()).await.is_err() {
-            tokio::spawn(timeout(CONNECT_TIMEOUT, read_up_to(self.response, MAX_ERROR_BODY)));
+        if timeout(BODY_END_GRACE, self.response.chunk())
+            .await
+            .is_err()
+        {
+            tokio::spawn(timeout(
+                CONNECT_TIMEOUT,
+                read_up_to(self.response, MAX_ERROR_BODY),
+            ));
         }
     }
 }
 
 fn silence() -> Error {
-    Error::Broken(format!("the server was silent for {} s", STREAM_SILENCE.as_secs()))
+    Error::Broken(format!(
+        "the server was silent for {} s",
+        STREAM_SILENCE.as_secs()
+    ))
 }
 
 /// Leaves an open connection to `host` in the pool.
 pub async fn open_connection(host: Endpoint) -> Result<(), Error> {
-    client_for(host.as_str()).await?.head(host.as_str()).timeout(CONNECT_TIMEOUT).send().await?;
+    client_for(host.as_str())
+        .await?
+        .head(host.as_str())
+        .timeout(CONNECT_TIMEOUT)
+        .send()
+        .await?;
     Ok(())
 }

@@ -15,7 +15,10 @@ const MAX_SMALL_FILE: u64 = 4 << 20;
 
 /// Runs file work off the runtime's thread. A panic in `work` continues in the caller.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+    match tokio::task::spawn_blocking(work)
+        .await
+        .map_err(tokio::task::JoinError::try_into_panic)
+    {
         Ok(value) => value,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // The runtime is shutting down.
@@ -24,18 +27,27 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
 }
 
 pub fn is_absent(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+    matches!(
+        error.kind(),
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+    )
 }
 
 /// The text of a settings or rules file with `\n` line ends, or `None` if no such file is there.
 pub fn read_text(path: &Path) -> io::Result<Option<String>> {
-    Ok(read_small(path)?.map(|bytes| text::decode(&bytes).replace("\r\n", "\n").replace('\r', "\n")))
+    Ok(read_small(path)?.map(|bytes| {
+        text::decode(&bytes)
+            .replace("\r\n", "\n")
+            .replace('\r', "\n")
+    }))
 }
 
 pub fn read_small(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match fs::metadata(path) {
         Ok(meta) if !meta.is_file() => Ok(None),
-        Ok(meta) if meta.len() > MAX_SMALL_FILE => Err(io::Error::other("the file is larger than 4 MiB")),
+        Ok(meta) if meta.len() > MAX_SMALL_FILE => {
+            Err(io::Error::other("the file is larger than 4 MiB"))
+        }
         Ok(_) => fs::read(path).map(Some),
         Err(error) if is_absent(&error) => Ok(None),
         Err(error) => Err(error),
@@ -64,7 +76,8 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = paths::resolve(path);
     let folder = path.parent().unwrap_or(&path);
     create_private_dir(folder)?;
-    let mut staged = tempfile::Builder::new().make_in(folder, |path| private().create_new(true).open(path))?;
+    let mut staged =
+        tempfile::Builder::new().make_in(folder, |path| private().create_new(true).open(path))?;
     staged.write_all(bytes)?;
     staged.as_file().sync_data()?;
     // The standard rename also works on Windows while the target is open.

@@ -22,7 +22,10 @@ struct Stamp {
 
 impl Stamp {
     fn of(meta: &fs::Metadata) -> Self {
-        Self { length: meta.len(), modified: meta.modified().ok() }
+        Self {
+            length: meta.len(),
+            modified: meta.modified().ok(),
+        }
     }
 }
 
@@ -33,8 +36,15 @@ pub fn staging_path(path: &Path) -> PathBuf {
 
 /// Gives the file at the resolved `path` new content. Its links, owner, mode and extended attributes stay.
 /// `expected` is `None` where there must be no file yet.
-pub fn replace(path: &Path, expected: Option<&[u8]>, new: &[u8], staging: &Path) -> Result<(), WriteError> {
-    let Some(expected) = expected else { return create(path, new, staging) };
+pub fn replace(
+    path: &Path,
+    expected: Option<&[u8]>,
+    new: &[u8],
+    staging: &Path,
+) -> Result<(), WriteError> {
+    let Some(expected) = expected else {
+        return create(path, new, staging);
+    };
 
     // Opening for writing makes a read-only file refuse, which a rename would not.
     let old = match OpenOptions::new().read(true).write(true).open(path) {
@@ -51,7 +61,10 @@ pub fn replace(path: &Path, expected: Option<&[u8]>, new: &[u8], staging: &Path)
     match rename_over(&old, path, expected, new, staging) {
         // The folder may be read-only, the file another user's, or held open by a program that lets nobody replace it.
         Err(WriteError::Io(error))
-            if matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ResourceBusy) =>
+            if matches!(
+                error.kind(),
+                io::ErrorKind::PermissionDenied | io::ErrorKind::ResourceBusy
+            ) =>
         {
             overwrite(&old, path, expected, new)
         }
@@ -74,7 +87,13 @@ fn create(path: &Path, new: &[u8], staging: &Path) -> Result<(), WriteError> {
 }
 
 /// All that is slow comes before the check, so that a save can hardly fall between the check and the rename.
-fn rename_over(old: &File, path: &Path, expected: &[u8], new: &[u8], staging: &Path) -> Result<(), WriteError> {
+fn rename_over(
+    old: &File,
+    path: &Path,
+    expected: &[u8],
+    new: &[u8],
+    staging: &Path,
+) -> Result<(), WriteError> {
     let staged = Staged::write(staging, new, Some(old))?;
     let checked = check(path, expected)?;
     staged.rename_to(path)?;
@@ -116,8 +135,14 @@ fn overwrite(mut file: &File, path: &Path, old: &[u8], new: &[u8]) -> Result<(),
         file.set_len(content.len() as u64)
     };
     // Growing first means that a full disk fails before any old byte is gone.
-    let grown = if new.len() > old.len() { put(old.len(), new) } else { Ok(()) };
-    Ok(grown.and_then(|()| put(0, new)).inspect_err(|_| drop(put(0, old)))?)
+    let grown = if new.len() > old.len() {
+        put(old.len(), new)
+    } else {
+        Ok(())
+    };
+    Ok(grown
+        .and_then(|()| put(0, new))
+        .inspect_err(|_| drop(put(0, old)))?)
 }
 
 /// New content that is whole on the disk, and waits for its rename. Dropping it removes it.
@@ -130,8 +155,16 @@ struct Staged<'a> {
 impl<'a> Staged<'a> {
     fn write(path: &'a Path, content: &[u8], like: Option<&File>) -> io::Result<Self> {
         let mut staged = match unnamed::open_beside(path) {
-            Some(file) => Self { file, path, has_name: false },
-            None => Self { file: File::create_new(path)?, path, has_name: true },
+            Some(file) => Self {
+                file,
+                path,
+                has_name: false,
+            },
+            None => Self {
+                file: File::create_new(path)?,
+                path,
+                has_name: true,
+            },
         };
         if let Some(old) = like {
             copy_attributes(old, &staged.file)?;

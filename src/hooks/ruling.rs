@@ -25,12 +25,19 @@ pub struct Ruling {
 
 impl Ruling {
     pub(super) fn blocking(reason: &str) -> Self {
-        Self { block: Some(readable(reason)), ..Self::default() }
+        Self {
+            block: Some(readable(reason)),
+            ..Self::default()
+        }
     }
 
     /// Output that cannot be read may have been meant to block or to rewrite, so the user decides.
     pub(super) fn unreadable(problem: String) -> Self {
-        Self { ask: Some(problem.clone()), problems: vec![problem], ..Self::default() }
+        Self {
+            ask: Some(problem.clone()),
+            problems: vec![problem],
+            ..Self::default()
+        }
     }
 
     /// Reads the output of a hook that was given `input` and ended well. An error says what is wrong with it.
@@ -49,7 +56,10 @@ impl Ruling {
             }
         } else if stdout.is_cut {
             return Err("wrote more than can be read".into());
-        } else if text.starts_with('{') || text.contains("\"decision\"") || text.contains("\"hookSpecificOutput\"") {
+        } else if text.starts_with('{')
+            || text.contains("\"decision\"")
+            || text.contains("\"hookSpecificOutput\"")
+        {
             return Err("gave an answer that is not one JSON object".into());
         }
         Ok(ruling)
@@ -59,29 +69,59 @@ impl Ruling {
         let specific = &said["hookSpecificOutput"];
         // `PermissionRequest` hooks that were written for Claude Code answer in this object.
         let nested = &specific["decision"];
-        let reasons = [&specific["permissionDecisionReason"], &nested["message"], &said["reason"], &said["stopReason"]];
-        let reason = readable(reasons.into_iter().find_map(Value::as_str).unwrap_or_default());
+        let reasons = [
+            &specific["permissionDecisionReason"],
+            &nested["message"],
+            &said["reason"],
+            &said["stopReason"],
+        ];
+        let reason = readable(
+            reasons
+                .into_iter()
+                .find_map(Value::as_str)
+                .unwrap_or_default(),
+        );
 
         let mut ruling = Self::default();
         let mut problem = None;
-        ruling.context.extend(specific["additionalContext"].as_str().map(readable));
-        for decision in [&said["decision"], &specific["permissionDecision"], &nested["behavior"]] {
+        ruling
+            .context
+            .extend(specific["additionalContext"].as_str().map(readable));
+        for decision in [
+            &said["decision"],
+            &specific["permissionDecision"],
+            &nested["behavior"],
+        ] {
             match decision.as_str().map(str::to_lowercase).as_deref() {
                 Some("block" | "deny") => ruling.block = Some(reason.clone()),
                 Some("ask") if reason.is_empty() => ruling.ask = Some("Your hook asks".into()),
-                Some("ask") => ruling.ask = Some(format!("Your hook asks: {}", text::one_line(&reason, 1000))),
+                Some("ask") => {
+                    ruling.ask = Some(format!("Your hook asks: {}", text::one_line(&reason, 1000)))
+                }
                 Some("approve" | "allow") => ruling.approve = true,
                 Some("") => {}
                 None if decision.is_null() => {}
-                _ => problem = Some(format!("gave the unknown decision {}", text::one_line(&decision.to_string(), 80))),
+                _ => {
+                    problem = Some(format!(
+                        "gave the unknown decision {}",
+                        text::one_line(&decision.to_string(), 80)
+                    ))
+                }
             }
         }
-        let guards = matches!(point, Point::PreToolUse | Point::PermissionRequest | Point::UserPromptSubmit);
+        let guards = matches!(
+            point,
+            Point::PreToolUse | Point::PermissionRequest | Point::UserPromptSubmit
+        );
         if guards && said["continue"] == false {
             ruling.block = Some(reason);
         }
 
-        for updated in [&said["updatedInput"], &specific["updatedInput"], &nested["updatedInput"]] {
+        for updated in [
+            &said["updatedInput"],
+            &specific["updatedInput"],
+            &nested["updatedInput"],
+        ] {
             match updated {
                 Value::Null => {}
                 Value::Object(updated) => ruling.changes.extend(changed_arguments(input, updated)),
@@ -100,7 +140,11 @@ impl Ruling {
         self.ask = self.ask.take().or(other.ask);
         self.approve &= other.approve;
         for (name, value) in other.changes {
-            if self.changes.get(&name).is_some_and(|earlier| *earlier != value) {
+            if self
+                .changes
+                .get(&name)
+                .is_some_and(|earlier| *earlier != value)
+            {
                 self.ask = Some(format!("Your hook changed `{name}` in two different ways"));
             }
             self.changes.insert(name, value);

@@ -12,17 +12,25 @@ const MAX_DEPTH: usize = 8;
 
 /// The entries of `folder`, in order. Names are compared without case, as on the systems where most are written.
 pub fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> = folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     paths.sort();
     paths
 }
 
 pub fn is_named(path: &Path, name: &str) -> bool {
-    path.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name))
+    path.file_name()
+        .is_some_and(|own| own.eq_ignore_ascii_case(name))
 }
 
 fn is_markdown(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
 }
 
 pub fn markdown_under(folder: &Path) -> Vec<PathBuf> {
@@ -30,12 +38,22 @@ pub fn markdown_under(folder: &Path) -> Vec<PathBuf> {
         return Vec::new();
     }
     let mut walk = ignore::WalkBuilder::new(folder);
-    walk.standard_filters(false).follow_links(true).max_depth(Some(MAX_DEPTH)).sort_by_file_path(Path::cmp);
-    walk.build().flatten().map(ignore::DirEntry::into_path).filter(|path| is_markdown(path)).collect()
+    walk.standard_filters(false)
+        .follow_links(true)
+        .max_depth(Some(MAX_DEPTH))
+        .sort_by_file_path(Path::cmp);
+    walk.build()
+        .flatten()
+        .map(ignore::DirEntry::into_path)
+        .filter(|path| is_markdown(path))
+        .collect()
 }
 
 pub fn stem(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 pub struct Reader<'a> {
@@ -45,19 +63,24 @@ pub struct Reader<'a> {
 
 impl Reader<'_> {
     pub fn report(&mut self, path: &Path, cause: impl std::fmt::Display) {
-        self.problems.push(format!("{} cannot be used: {cause}.", path.display()));
+        self.problems
+            .push(format!("{} cannot be used: {cause}.", path.display()));
     }
 
     /// `None` for a file that is missing, empty, off limits or reported.
     pub fn text(&mut self, path: &Path) -> Option<String> {
-        let source = disk::read_text(path).map_err(|error| self.report(path, error)).ok()??;
+        let source = disk::read_text(path)
+            .map_err(|error| self.report(path, error))
+            .ok()??;
         let place = self.project.place(path);
         // A cloned repository could link its rules to any file of the user's.
         let strays = place.real.file_name() != path.file_name()
             && !is_markdown(&place.real)
             && !place.real.starts_with(self.project.root());
         let cause = match source.len() {
-            _ if self.project.policy().conceals(&place, Mode::Normal) => "an ignore file or a rule puts it off limits",
+            _ if self.project.policy().conceals(&place, Mode::Normal) => {
+                "an ignore file or a rule puts it off limits"
+            }
             _ if strays => "it is a link to a file outside the workspace that is not Markdown",
             _ if source.contains('\0') => "it is not text",
             0..=MAX_FILE => return Some(source.trim().to_owned()).filter(|text| !text.is_empty()),
@@ -68,6 +91,8 @@ impl Reader<'_> {
     }
 
     pub fn document(&mut self, path: &Path) -> Option<Document> {
-        Document::parse(&self.text(path)?).map_err(|cause| self.report(path, cause)).ok()
+        Document::parse(&self.text(path)?)
+            .map_err(|cause| self.report(path, cause))
+            .ok()
     }
 }

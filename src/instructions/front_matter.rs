@@ -15,34 +15,46 @@ impl Document {
         let mut lines = source.split_inclusive('\n');
         let is_fence = |line: &str| line.trim_end() == "---";
         if !lines.next().is_some_and(is_fence) {
-            return Ok(Self { body: source.trim_end().to_owned(), ..Self::default() });
+            return Ok(Self {
+                body: source.trim_end().to_owned(),
+                ..Self::default()
+            });
         }
         let mut fields = HashMap::<_, Vec<_>>::new();
         let mut open: Option<(String, usize)> = None;
         loop {
-            let line = lines.next().ok_or("its front matter is never closed with ---")?;
+            let line = lines
+                .next()
+                .ok_or("its front matter is never closed with ---")?;
             let (text, indent) = (line.trim(), line.len() - line.trim_start().len());
             let is_key = |key: &str| {
-                !key.is_empty() && !key.starts_with('-') && key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
+                !key.is_empty()
+                    && !key.starts_with('-')
+                    && key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
             };
-            let field = text
-                .split_once(':')
-                .filter(|(key, _)| is_key(key.trim_end()) && open.as_ref().is_none_or(|(_, level)| indent <= *level));
+            let field = text.split_once(':').filter(|(key, _)| {
+                is_key(key.trim_end()) && open.as_ref().is_none_or(|(_, level)| indent <= *level)
+            });
             match (field, &open) {
                 _ if is_fence(line) => break,
                 _ if text.is_empty() || text.starts_with('#') => {}
                 (Some((key, value)), _) => {
                     let key = key.trim_end().to_lowercase().replace('_', "-");
-                    let value =
-                        Some(value.trim()).filter(|value| !["", "|", "|-", "|+", ">", ">-", ">+"].contains(value));
+                    let value = Some(value.trim())
+                        .filter(|value| !["", "|", "|-", "|+", ">", ">-", ">+"].contains(value));
                     fields.insert(key.clone(), value.map(str::to_owned).into_iter().collect());
                     open = Some((key, indent));
                 }
-                (None, Some((key, _))) => fields.entry(key.clone()).or_default().push(text.to_owned()),
+                (None, Some((key, _))) => {
+                    fields.entry(key.clone()).or_default().push(text.to_owned())
+                }
                 (None, None) => {}
             }
         }
-        Ok(Self { fields, body: lines.collect::<String>().trim().to_owned() })
+        Ok(Self {
+            fields,
+            body: lines.collect::<String>().trim().to_owned(),
+        })
     }
 
     pub fn text(&self, key: &str) -> Option<String> {
@@ -60,21 +72,31 @@ impl Document {
         for line in self.fields.get(key).into_iter().flatten() {
             let line = line.split(" #").next().unwrap_or(line).trim();
             let line = line.strip_prefix("- ").unwrap_or(line);
-            let line = line.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(line);
+            let line = line
+                .strip_prefix('[')
+                .and_then(|inner| inner.strip_suffix(']'))
+                .unwrap_or(line);
             let mut depth = 0;
             let parts = line.split(|c| {
                 depth += i32::from(c == '{') - i32::from(c == '}');
                 c == ',' && depth == 0
             });
             let parts = parts.map(|part| part.trim().trim_matches(['"', '\'']));
-            items.extend(parts.filter(|part| !["", "[", "]"].contains(part)).map(str::to_owned));
+            items.extend(
+                parts
+                    .filter(|part| !["", "[", "]"].contains(part))
+                    .map(str::to_owned),
+            );
         }
         items
     }
 }
 
 fn unquote(text: &str) -> &str {
-    ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(text)
+    ['"', '\'']
+        .into_iter()
+        .find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote))
+        .unwrap_or(text)
 }
 
 #[cfg(test)]
@@ -93,7 +115,8 @@ mod tests {
             "\n- *.css\n- *.{a,b}",
             "[\n  \"*.css\",\n  \"*.{a,b}\"\n]",
         ] {
-            let document = Document::parse(&format!("\n--- \nGlobs : {list}\n---\nBody\n")).unwrap();
+            let document =
+                Document::parse(&format!("\n--- \nGlobs : {list}\n---\nBody\n")).unwrap();
             assert_eq!(
                 (document.list("globs"), &*document.body),
                 (vec!["*.css".into(), "*.{a,b}".into()], "Body"),
@@ -104,7 +127,8 @@ mod tests {
 
     #[test]
     fn a_folded_value_keeps_its_colons() {
-        let document = Document::parse("---\ndescription: >\n  Use: this\n  often\nname: 'x'\n---").unwrap();
+        let document =
+            Document::parse("---\ndescription: >\n  Use: this\n  often\nname: 'x'\n---").unwrap();
         assert_eq!(
             [document.text("description"), document.text("name")],
             [Some("Use: this often".into()), Some("x".into())]

@@ -28,17 +28,35 @@ impl Guidance {
     }
 
     pub fn new(topic: &str, text: String) -> Self {
-        Self { told: Told { topic: topic.to_owned(), digest: Digest::of(&text) }, text }
+        Self {
+            told: Told {
+                topic: topic.to_owned(),
+                digest: Digest::of(&text),
+            },
+            text,
+        }
     }
 
     /// Known by its scope and body alone, so that the same text under two names loads once.
     pub(super) fn rule(path: &Path, scope: &str, body: &str) -> Self {
-        let told = Told { topic: topic(path), digest: Digest::of([scope, body].concat()) };
-        Self { told, text: format!("<rules from=\"{}\">\nFollow these{scope}.\n\n{body}\n</rules>", path.display()) }
+        let told = Told {
+            topic: topic(path),
+            digest: Digest::of([scope, body].concat()),
+        };
+        Self {
+            told,
+            text: format!(
+                "<rules from=\"{}\">\nFollow these{scope}.\n\n{body}\n</rules>",
+                path.display()
+            ),
+        }
     }
 
     pub(super) fn withdrawal(path: &str) -> Self {
-        Self::new(&topic(Path::new(path)), format!("The rules from {path} no longer apply."))
+        Self::new(
+            &topic(Path::new(path)),
+            format!("The rules from {path} no longer apply."),
+        )
     }
 
     /// `None` while no mode has needed a word.
@@ -54,7 +72,9 @@ impl Guidance {
                  leaves running ends with it, and the file tools do not see its /tmp. Set `unsandboxed` \
                  on a command that needs more."
             }
-            _ if told.contains_key(MODE_TOPIC) => "The mode has changed: you may edit files and run commands as usual.",
+            _ if told.contains_key(MODE_TOPIC) => {
+                "The mode has changed: you may edit files and run commands as usual."
+            }
             _ => return None,
         };
         Some(Self::new(MODE_TOPIC, text.to_owned()))
@@ -64,11 +84,19 @@ impl Guidance {
 /// The notes for what the model has not been `told`.
 pub fn news(guidance: Vec<Guidance>, told: &HashMap<String, Digest>) -> Vec<Note> {
     let mut known: std::collections::HashSet<_> = told.values().cloned().collect();
-    let fresh = guidance.into_iter().filter(|guidance| known.insert(guidance.told.digest.clone()));
+    let fresh = guidance
+        .into_iter()
+        .filter(|guidance| known.insert(guidance.told.digest.clone()));
     let note = |Guidance { told: now, text }| {
-        let replaces = text.starts_with("<rules") && now.topic.starts_with(FILE_TOPIC) && told.contains_key(&now.topic);
+        let replaces = text.starts_with("<rules")
+            && now.topic.starts_with(FILE_TOPIC)
+            && told.contains_key(&now.topic);
         Note {
-            text: if replaces { format!("These replace the earlier rules from the same file.\n{text}") } else { text },
+            text: if replaces {
+                format!("These replace the earlier rules from the same file.\n{text}")
+            } else {
+                text
+            },
             told: Some(now),
         }
     };
@@ -77,7 +105,10 @@ pub fn news(guidance: Vec<Guidance>, told: &HashMap<String, Digest>) -> Vec<Note
 
 /// The rules files that the model was given.
 pub fn files_told(told: &HashMap<String, Digest>) -> Vec<&str> {
-    let mut files: Vec<_> = told.keys().filter_map(|topic| topic.strip_prefix(FILE_TOPIC)).collect();
+    let mut files: Vec<_> = told
+        .keys()
+        .filter_map(|topic| topic.strip_prefix(FILE_TOPIC))
+        .collect();
     files.sort_unstable();
     files
 }
@@ -93,6 +124,11 @@ pub fn system_prompt(cwd: &Path, guidance: Vec<Guidance>) -> (String, Vec<Told>)
         Shell::get().name(),
     );
     let notes = news(guidance, &HashMap::new());
-    notes.iter().for_each(|note| text.extend(["\n\n", &note.text]));
-    (text, notes.into_iter().filter_map(|note| note.told).collect())
+    notes
+        .iter()
+        .for_each(|note| text.extend(["\n\n", &note.text]));
+    (
+        text,
+        notes.into_iter().filter_map(|note| note.told).collect(),
+    )
 }

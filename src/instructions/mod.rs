@@ -33,13 +33,22 @@ pub struct Instructions {
 
 impl Instructions {
     pub fn load(project: &Project) -> Self {
-        let mut reader = Reader { project, problems: Vec::new() };
+        let mut reader = Reader {
+            project,
+            problems: Vec::new(),
+        };
         let folders = paths::from_repository_root(project.root());
         let mut rules = reader.user_rules();
         rules.extend(folders.iter().flat_map(|folder| reader.rules_of(folder)));
         let (skills, profiles) = (reader.skills(&folders), reader.profiles(&folders));
         let visited = folders.into_iter().map(Path::to_owned).collect();
-        Self { skills, profiles, problems: reader.problems, rules, nested: Mutex::new((visited, Vec::new())) }
+        Self {
+            skills,
+            profiles,
+            problems: reader.problems,
+            rules,
+            nested: Mutex::new((visited, Vec::new())),
+        }
     }
 
     pub fn rule_count(&self) -> usize {
@@ -48,31 +57,64 @@ impl Instructions {
 
     /// What holds from a turn's start.
     pub fn standing(&self, project: &Project) -> Vec<Guidance> {
-        let mut all =
-            vec![Guidance::new("date", format!("Today is {}.", jiff::ZonedDateTime::now().strftime("%Y-%m-%d")))];
+        let mut all = vec![Guidance::new(
+            "date",
+            format!(
+                "Today is {}.",
+                jiff::ZonedDateTime::now().strftime("%Y-%m-%d")
+            ),
+        )];
         let mut list = |topic: &str, heading: &str, lines: Vec<String>| {
             all.extend(
-                (!lines.is_empty()).then(|| Guidance::new(topic, format!("{heading}\n- {}", lines.join("\n- ")))),
+                (!lines.is_empty())
+                    .then(|| Guidance::new(topic, format!("{heading}\n- {}", lines.join("\n- ")))),
             );
         };
         list(
             "folders",
             "The workspace also includes:",
-            project.site.additional.iter().map(|dir| dir.display().to_string()).collect(),
+            project
+                .site
+                .additional
+                .iter()
+                .map(|dir| dir.display().to_string())
+                .collect(),
         );
-        let skills =
-            self.skills.values().filter(|skill| skill.model_may_use).map(|skill| (&skill.path, &skill.description));
-        let on_demand = self.rules.iter().filter_map(Rule::description).chain(skills);
-        let lines = on_demand
-            .map(|(path, description)| format!("{}: {}", project.shorten(path), text::one_line(description, 1024)));
-        list("skills", "Skills and rules. When one fits the task, read its file first and follow it:", lines.collect());
+        let skills = self
+            .skills
+            .values()
+            .filter(|skill| skill.model_may_use)
+            .map(|skill| (&skill.path, &skill.description));
+        let on_demand = self
+            .rules
+            .iter()
+            .filter_map(Rule::description)
+            .chain(skills);
+        let lines = on_demand.map(|(path, description)| {
+            format!(
+                "{}: {}",
+                project.shorten(path),
+                text::one_line(description, 1024)
+            )
+        });
+        list(
+            "skills",
+            "Skills and rules. When one fits the task, read its file first and follow it:",
+            lines.collect(),
+        );
         list(
             "profiles",
             "Subagent profiles:",
-            self.profiles.iter().map(|(name, profile)| format!("{name}: {}", profile.description)).collect(),
+            self.profiles
+                .iter()
+                .map(|(name, profile)| format!("{name}: {}", profile.description))
+                .collect(),
         );
         all.extend(
-            self.rules.iter().filter(|rule| matches!(rule.trigger, Trigger::Always)).map(|rule| rule.guidance.clone()),
+            self.rules
+                .iter()
+                .filter(|rule| matches!(rule.trigger, Trigger::Always))
+                .map(|rule| rule.guidance.clone()),
         );
         all
     }
@@ -80,7 +122,10 @@ impl Instructions {
     /// Each rules file that the model was `told` of, as it is now, or a word that it is gone.
     pub fn revisions(&self, project: &Project, told: &HashMap<String, Digest>) -> Vec<Guidance> {
         let files = files_told(told);
-        self.touched(project, &files.iter().map(PathBuf::from).collect::<Vec<_>>());
+        self.touched(
+            project,
+            &files.iter().map(PathBuf::from).collect::<Vec<_>>(),
+        );
         let now = self.matching(|path| told.contains_key(&guidance::topic(path)));
         let kept: HashSet<_> = now.iter().map(Guidance::topic).collect();
         let gone: Vec<_> = files
@@ -94,21 +139,35 @@ impl Instructions {
     /// The rules whose files are `wanted`, whatever their trigger.
     pub fn matching(&self, wanted: impl Fn(&Path) -> bool) -> Vec<Guidance> {
         let nested = self.nested.lock();
-        self.rules.iter().chain(&nested.1).filter(|rule| wanted(&rule.path)).map(|rule| rule.guidance.clone()).collect()
+        self.rules
+            .iter()
+            .chain(&nested.1)
+            .filter(|rule| wanted(&rule.path))
+            .map(|rule| rule.guidance.clone())
+            .collect()
     }
 
     /// The rules that `prompt` calls for with `@name`.
     pub fn mentioned(&self, prompt: &str) -> Vec<Guidance> {
-        let mentions = prompt.split_whitespace().filter_map(|word| word.strip_prefix('@'));
+        let mentions = prompt
+            .split_whitespace()
+            .filter_map(|word| word.strip_prefix('@'));
         let names: HashSet<_> = mentions
-            .map(|name| name.trim_end_matches(['.', ',', '?', '!', ':']).trim_end_matches(".md").to_lowercase())
+            .map(|name| {
+                name.trim_end_matches(['.', ',', '?', '!', ':'])
+                    .trim_end_matches(".md")
+                    .to_lowercase()
+            })
             .collect();
         self.matching(|path| names.contains(&files::stem(path).to_lowercase()))
     }
 
     /// The rules that touching `paths` brings in, and the problems of any files read for that.
     pub fn touched(&self, project: &Project, paths: &[PathBuf]) -> (Vec<Guidance>, Vec<String>) {
-        let mut reader = Reader { project, problems: Vec::new() };
+        let mut reader = Reader {
+            project,
+            problems: Vec::new(),
+        };
         let (visited, nested) = &mut *self.nested.lock();
         let roots = &project.policy().roots;
         for path in paths {
@@ -123,14 +182,31 @@ impl Instructions {
                 nested.extend(reader.rules_of(folder));
             }
         }
-        let by_glob = self.rules.iter().filter(|rule| matches!(rule.trigger, Trigger::Glob(..)));
-        let applying = by_glob.chain(nested.iter()).filter(|rule| paths.iter().any(|path| rule.applies_to(path)));
-        let offered = nested.iter().filter_map(Rule::description).map(|(path, description)| {
-            Guidance::new(
-                &path.to_string_lossy(),
-                format!("Read {} when it fits the task: {description}", project.shorten(path)),
-            )
-        });
-        (applying.map(|rule| rule.guidance.clone()).chain(offered).collect(), reader.problems)
+        let by_glob = self
+            .rules
+            .iter()
+            .filter(|rule| matches!(rule.trigger, Trigger::Glob(..)));
+        let applying = by_glob
+            .chain(nested.iter())
+            .filter(|rule| paths.iter().any(|path| rule.applies_to(path)));
+        let offered = nested
+            .iter()
+            .filter_map(Rule::description)
+            .map(|(path, description)| {
+                Guidance::new(
+                    &path.to_string_lossy(),
+                    format!(
+                        "Read {} when it fits the task: {description}",
+                        project.shorten(path)
+                    ),
+                )
+            });
+        (
+            applying
+                .map(|rule| rule.guidance.clone())
+                .chain(offered)
+                .collect(),
+            reader.problems,
+        )
     }
 }

@@ -29,14 +29,24 @@ pub fn fill(body: &str, arguments: &str) -> String {
 /// Such as `$1 = bug, $2 = 7`.
 pub fn numbered(arguments: &str) -> String {
     let words = arguments.split_whitespace().take(MAX_NUMBERED).enumerate();
-    words.map(|(index, word)| format!("${} = {word}", index + 1)).collect::<Vec<_>>().join(", ")
+    words
+        .map(|(index, word)| format!("${} = {word}", index + 1))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// `None` unless `token` is one placeholder with punctuation around it, and the user gave that many words.
 fn fill_number(token: &str, arguments: &str) -> Option<String> {
-    let placeholder = token.trim_end().trim_start_matches(OPENING).trim_end_matches(CLOSING);
-    let [b'$', digit @ b'1'..=b'9'] = placeholder.as_bytes() else { return None };
-    let word = arguments.split_whitespace().nth(usize::from(digit - b'1'))?;
+    let placeholder = token
+        .trim_end()
+        .trim_start_matches(OPENING)
+        .trim_end_matches(CLOSING);
+    let [b'$', digit @ b'1'..=b'9'] = placeholder.as_bytes() else {
+        return None;
+    };
+    let word = arguments
+        .split_whitespace()
+        .nth(usize::from(digit - b'1'))?;
     Some(token.replacen(placeholder, word, 1))
 }
 
@@ -74,7 +84,10 @@ impl<'a> CodeTracker<'a> {
     }
 
     fn pass_backticks(&mut self, token: &str) {
-        for run in token.split(|character| character != '`').filter(|run| !run.is_empty()) {
+        for run in token
+            .split(|character| character != '`')
+            .filter(|run| !run.is_empty())
+        {
             match self.span {
                 None => self.span = Some(run.len()),
                 Some(length) if length == run.len() => self.span = None,
@@ -90,15 +103,36 @@ mod tests {
 
     #[test]
     fn a_number_is_filled_in_where_it_stands_alone() {
-        assert_eq!(fill("Fix #$1, then (\"$2\"). `x` $1 $3", "a $1"), "Fix #a, then (\"$1\"). `x` a $3");
-        assert_eq!(fill("```\n$1 $ARGUMENTS\n```\n$1\n    $2", "a b"), "```\n$1 a b\n```\na\n    b");
+        assert_eq!(
+            fill("Fix #$1, then (\"$2\"). `x` $1 $3", "a $1"),
+            "Fix #a, then (\"$1\"). `x` a $3"
+        );
+        assert_eq!(
+            fill("```\n$1 $ARGUMENTS\n```\n$1\n    $2", "a b"),
+            "```\n$1 a b\n```\na\n    b"
+        );
     }
 
     #[test]
     fn prices_cells_and_code_are_left_alone() {
-        let prose = ["$1,500", "$1.50", "$10", "$1k", "$C$2", "US$1", r"\$1", "awk '{print $1}'"];
-        let code =
-            ["`echo $1 x`", "``a ` $1 b``", "`a\n$1 b`", "~~~\n$1\n~~~", "````\n```\n$1\n````", "a\n\n    cat $1"];
+        let prose = [
+            "$1,500",
+            "$1.50",
+            "$10",
+            "$1k",
+            "$C$2",
+            "US$1",
+            r"\$1",
+            "awk '{print $1}'",
+        ];
+        let code = [
+            "`echo $1 x`",
+            "``a ` $1 b``",
+            "`a\n$1 b`",
+            "~~~\n$1\n~~~",
+            "````\n```\n$1\n````",
+            "a\n\n    cat $1",
+        ];
         for body in prose.into_iter().chain(code) {
             assert_eq!(fill(body, "a b"), body);
         }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, CallToolResult, ClientRequest, ContentBlock, JsonObject, ResourceContents,
-    ServerResult,
+    CallToolRequest, CallToolRequestParams, CallToolResult, ClientRequest, ContentBlock,
+    JsonObject, ResourceContents, ServerResult,
 };
 use rmcp::service::{PeerRequestOptions, ServiceError};
 use tokio::time::{Instant, sleep, sleep_until};
@@ -34,21 +34,32 @@ impl Offer {
         host: &dyn Host,
         cancel: &CancellationToken,
     ) -> Result<Outcome, String> {
-        let failed = |cause: &dyn std::fmt::Display| format!("The MCP server {} {cause}.", self.server.spec.name);
+        let failed = |cause: &dyn std::fmt::Display| {
+            format!("The MCP server {} {cause}.", self.server.spec.name)
+        };
         let peer = self.server.peer().map_err(|status| failed(&status))?;
         let mut progress = self.server.progress.subscribe();
-        let request =
-            CallToolRequest::new(CallToolRequestParams::new(self.tool.name.clone()).with_arguments(arguments));
-        let sending =
-            peer.send_cancellable_request(ClientRequest::CallToolRequest(request), PeerRequestOptions::no_options());
-        let sent = cancel.run_until_cancelled(sending).await.ok_or_else(|| failed(&"was not called"))?;
+        let request = CallToolRequest::new(
+            CallToolRequestParams::new(self.tool.name.clone()).with_arguments(arguments),
+        );
+        let sending = peer.send_cancellable_request(
+            ClientRequest::CallToolRequest(request),
+            PeerRequestOptions::no_options(),
+        );
+        let sent = cancel
+            .run_until_cancelled(sending)
+            .await
+            .ok_or_else(|| failed(&"was not called"))?;
         let mut handle = sent.map_err(|_| failed(&self.server.lost()))?;
         let (mut next_progress, mut deadline) = (Instant::now(), Instant::now() + SILENCE);
         let mut vanished = std::pin::pin!(async {
             let mut failed_pings = 0;
             while failed_pings < MAX_FAILED_PINGS {
                 sleep(PING_INTERVAL).await;
-                match peer.send_request(ClientRequest::PingRequest(Default::default())).await {
+                match peer
+                    .send_request(ClientRequest::PingRequest(Default::default()))
+                    .await
+                {
                     Ok(_) | Err(ServiceError::McpError(_)) => failed_pings = 0,
                     Err(_) => failed_pings += 1,
                 }
@@ -93,11 +104,15 @@ fn outcome(result: CallToolResult) -> Outcome {
     for block in result.content {
         match block {
             ContentBlock::Text(block) => texts.push(block.text),
-            ContentBlock::Image(block) if images.len() < MAX_IMAGES => match Picture::from_base64(&block.data) {
-                Ok(picture) => images.push(picture),
-                Err(why) => texts.push(format!("[An image was left out: {why}]")),
-            },
-            ContentBlock::ResourceLink(link) => texts.push(format!("[Resource {}: {}]", link.name, link.uri)),
+            ContentBlock::Image(block) if images.len() < MAX_IMAGES => {
+                match Picture::from_base64(&block.data) {
+                    Ok(picture) => images.push(picture),
+                    Err(why) => texts.push(format!("[An image was left out: {why}]")),
+                }
+            }
+            ContentBlock::ResourceLink(link) => {
+                texts.push(format!("[Resource {}: {}]", link.name, link.uri))
+            }
             ContentBlock::Resource(ref block)
                 if let ResourceContents::TextResourceContents { text, .. } = &block.resource =>
             {
@@ -108,7 +123,9 @@ fn outcome(result: CallToolResult) -> Outcome {
     }
     // A server is meant to repeat structured content as text, and then once is enough.
     let repeats = |value: &serde_json::Value| {
-        texts.iter().any(|text| serde_json::from_str::<serde_json::Value>(text).is_ok_and(|said| said == *value))
+        texts.iter().any(|text| {
+            serde_json::from_str::<serde_json::Value>(text).is_ok_and(|said| said == *value)
+        })
     };
     let structured = result.structured_content.filter(|value| !repeats(value));
     texts.extend(structured.map(|value| value.to_string()));

@@ -28,17 +28,30 @@ pub struct Offer {
 
 impl Offer {
     pub fn read_only(&self) -> bool {
-        self.tool.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true))
+        self.tool
+            .annotations
+            .as_ref()
+            .is_some_and(|hints| hints.read_only_hint == Some(true))
     }
 
     pub fn spec(&self) -> ToolSpec {
         let mut schema = (*self.tool.input_schema).clone();
         schema.shift_remove("$schema");
         schema.insert("type".into(), "object".into());
-        schema.entry("properties").or_insert_with(|| serde_json::json!({}));
-        let description =
-            text::head(self.tool.description.as_deref().unwrap_or(&self.tool.name), MAX_DESCRIPTION).to_owned();
-        ToolSpec { name: self.name.clone(), description, schema: schema.into(), audience: Audience::Every }
+        schema
+            .entry("properties")
+            .or_insert_with(|| serde_json::json!({}));
+        let description = text::head(
+            self.tool.description.as_deref().unwrap_or(&self.tool.name),
+            MAX_DESCRIPTION,
+        )
+        .to_owned();
+        ToolSpec {
+            name: self.name.clone(),
+            description,
+            schema: schema.into(),
+            audience: Audience::Every,
+        }
     }
 }
 
@@ -51,12 +64,17 @@ pub struct Servers {
 impl Servers {
     /// Makes the running servers those of `specs`. Of two with one name, the later wins.
     pub fn sync<'a>(&self, specs: impl Iterator<Item = &'a ServerSpec>, team: &Team, cwd: &Path) {
-        let by_name: std::collections::BTreeMap<_, _> = specs.map(|spec| (&spec.name, spec)).collect();
+        let by_name: std::collections::BTreeMap<_, _> =
+            specs.map(|spec| (&spec.name, spec)).collect();
         let mut servers = self.servers.lock();
         let mut old = std::mem::take(&mut *servers);
         for spec in by_name.into_values() {
             let allowed = team.allows_server(&spec.name);
-            let kept = old.extract_if(.., |server| server.spec == *spec && server.allowed == allowed).next();
+            let kept = old
+                .extract_if(.., |server| {
+                    server.spec == *spec && server.allowed == allowed
+                })
+                .next();
             servers.push(match kept {
                 Some(server) => server.reconnect(cwd, &self.tasks).unwrap_or(server),
                 None => Server::start(spec.clone(), allowed, cwd, &self.tasks),
@@ -72,7 +90,10 @@ impl Servers {
     /// `false` if there is no such server.
     pub fn restart(&self, name: &str, cwd: &Path) -> bool {
         let mut servers = self.servers.lock();
-        let Some(server) = servers.iter_mut().find(|server| server.spec.name.eq_ignore_ascii_case(name)) else {
+        let Some(server) = servers
+            .iter_mut()
+            .find(|server| server.spec.name.eq_ignore_ascii_case(name))
+        else {
             return false;
         };
         server.stop();
@@ -95,10 +116,18 @@ impl Servers {
                 let full = format!("mcp__{}__{}", server.spec.name, tool.name);
                 let mut name = cascade::tool_name(&full);
                 if full.len() > MAX_NAME || taken.contains(&name) {
-                    name = format!("{}_{}", text::head(&name, MAX_NAME - 9), text::head(Digest::of(&full).as_str(), 8));
+                    name = format!(
+                        "{}_{}",
+                        text::head(&name, MAX_NAME - 9),
+                        text::head(Digest::of(&full).as_str(), 8)
+                    );
                 }
                 if taken.insert(name.clone()) {
-                    offers.push(Offer { name, server: server.clone(), tool });
+                    offers.push(Offer {
+                        name,
+                        server: server.clone(),
+                        tool,
+                    });
                 }
             }
         }
@@ -106,7 +135,10 @@ impl Servers {
     }
 
     pub async fn close(&self) {
-        self.servers.lock().drain(..).for_each(|server| server.stop());
+        self.servers
+            .lock()
+            .drain(..)
+            .for_each(|server| server.stop());
         self.tasks.close();
         self.tasks.wait().await;
     }

@@ -9,7 +9,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rmcp::model::{ClientConfig, Implementation, ProgressNotificationParam, Tool};
 use rmcp::service::{NotificationContext, RunningService};
-use rmcp::transport::streamable_http_client::{StreamableHttpClientTransport, StreamableHttpClientTransportConfig};
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClientTransport, StreamableHttpClientTransportConfig,
+};
 use rmcp::{ClientHandler, Peer, RoleClient, ServiceExt};
 use tokio::io::AsyncReadExt;
 use tokio::process::ChildStderr;
@@ -67,7 +69,11 @@ impl ClientHandler for Listener {
         info
     }
 
-    async fn on_progress(&self, progress: ProgressNotificationParam, _: NotificationContext<RoleClient>) {
+    async fn on_progress(
+        &self,
+        progress: ProgressNotificationParam,
+        _: NotificationContext<RoleClient>,
+    ) {
         let _ = self.0.progress.send(progress);
     }
 
@@ -77,7 +83,12 @@ impl ClientHandler for Listener {
 }
 
 impl Server {
-    pub(super) fn start(spec: ServerSpec, allowed: bool, cwd: &Path, tasks: &TaskTracker) -> Arc<Self> {
+    pub(super) fn start(
+        spec: ServerSpec,
+        allowed: bool,
+        cwd: &Path,
+        tasks: &TaskTracker,
+    ) -> Arc<Self> {
         Self::start_with_patience(spec, allowed, cwd, tasks, PATIENCE)
     }
 
@@ -87,7 +98,8 @@ impl Server {
             return None;
         }
         self.stop();
-        let server = Self::start_with_patience(self.spec.clone(), self.allowed, cwd, tasks, RETRY_PATIENCE);
+        let server =
+            Self::start_with_patience(self.spec.clone(), self.allowed, cwd, tasks, RETRY_PATIENCE);
         *server.tools.lock() = self.tools();
         Some(server)
     }
@@ -120,7 +132,13 @@ impl Server {
         });
         if runs {
             tasks.spawn(
-                server.clone().live(server.spec.cwd.as_ref().map_or_else(|| cwd.to_owned(), |own| cwd.join(own))),
+                server.clone().live(
+                    server
+                        .spec
+                        .cwd
+                        .as_ref()
+                        .map_or_else(|| cwd.to_owned(), |own| cwd.join(own)),
+                ),
             );
         }
         server
@@ -141,7 +159,8 @@ impl Server {
                 self.state.send_replace(State::Unreachable(peer));
             }
             Ok(_) => {
-                self.state.send_replace(State::Failed("the connection was lost".into()));
+                self.state
+                    .send_replace(State::Failed("the connection was lost".into()));
             }
             Err(_) => {}
         }
@@ -161,7 +180,11 @@ impl Server {
 
     pub(super) fn peer(&self) -> Result<Peer<RoleClient>, String> {
         let state = self.state.borrow().clone();
-        if let State::Ready(peer) | State::Unreachable(peer) = state { Ok(peer) } else { Err(self.status()) }
+        if let State::Ready(peer) | State::Unreachable(peer) = state {
+            Ok(peer)
+        } else {
+            Err(self.status())
+        }
     }
 
     pub(super) async fn settle(&self) {
@@ -169,7 +192,11 @@ impl Server {
     }
 
     pub async fn settled(&self) {
-        let _ = self.state.subscribe().wait_for(|state| !matches!(state, State::Starting)).await;
+        let _ = self
+            .state
+            .subscribe()
+            .wait_for(|state| !matches!(state, State::Starting))
+            .await;
     }
 
     pub fn status(&self) -> String {
@@ -181,7 +208,10 @@ impl Server {
                  `/mcp restart {}` connects anew",
                 self.spec.name
             ),
-            State::Failed(cause) => format!("failed: {cause}. `/mcp restart {}` tries again", self.spec.name),
+            State::Failed(cause) => format!(
+                "failed: {cause}. `/mcp restart {}` tries again",
+                self.spec.name
+            ),
             State::Disabled => "is disabled in its settings".into(),
             State::Forbidden => "is not allowed by your team's policy".into(),
         }
@@ -201,11 +231,26 @@ impl Server {
                 .map_err(|_| "it did not answer within 2 minutes")??;
             let peer = service.insert(connected).peer().clone();
             loop {
-                let has_tools = peer.peer_info().is_none_or(|info| info.capabilities.tools.is_some());
-                let list = async { if has_tools { peer.list_all_tools().await } else { Ok(Vec::new()) } };
-                let listed = timeout(START_TIMEOUT, list).await.map_err(|_| "it did not list its tools")??;
-                let enabled =
-                    listed.into_iter().filter(|tool| !self.spec.disabled_tools.iter().any(|name| *name == tool.name));
+                let has_tools = peer
+                    .peer_info()
+                    .is_none_or(|info| info.capabilities.tools.is_some());
+                let list = async {
+                    if has_tools {
+                        peer.list_all_tools().await
+                    } else {
+                        Ok(Vec::new())
+                    }
+                };
+                let listed = timeout(START_TIMEOUT, list)
+                    .await
+                    .map_err(|_| "it did not list its tools")??;
+                let enabled = listed.into_iter().filter(|tool| {
+                    !self
+                        .spec
+                        .disabled_tools
+                        .iter()
+                        .any(|name| *name == tool.name)
+                });
                 *self.tools.lock() = enabled.map(Arc::new).collect();
                 self.state.send_replace(State::Ready(peer.clone()));
                 tokio::select! {
@@ -235,7 +280,11 @@ impl Server {
             .flat_map(|url| expand(url))
             .fold(cause, |cause, url| cause.replace(&url, "its address"));
         let cause = text::one_line(&cause, 300);
-        self.state.send_replace(State::Failed(if said.is_empty() { cause } else { format!("{cause} ({said})") }));
+        self.state.send_replace(State::Failed(if said.is_empty() {
+            cause
+        } else {
+            format!("{cause} ({said})")
+        }));
     }
 
     async fn connect(
@@ -245,12 +294,20 @@ impl Server {
     ) -> Result<RunningService<RoleClient, Listener>, Failure> {
         let (spec, listener) = (&self.spec, Listener(self.clone()));
         let Some(program) = &spec.command else {
-            let url = expand(spec.url.as_ref().ok_or("it has neither a command nor a url")?)?;
-            let header = |(name, value): (&String, &String)| Ok::<_, Failure>((name.parse()?, expand(value)?.parse()?));
+            let url = expand(
+                spec.url
+                    .as_ref()
+                    .ok_or("it has neither a command nor a url")?,
+            )?;
+            let header = |(name, value): (&String, &String)| {
+                Ok::<_, Failure>((name.parse()?, expand(value)?.parse()?))
+            };
             let config = StreamableHttpClientTransportConfig::with_uri(&*url)
                 .custom_headers(spec.headers.iter().map(header).collect::<Result<_, _>>()?);
             let client = connect::client_for(&url).await?.clone();
-            return Ok(listener.serve(StreamableHttpClientTransport::with_client(client, config)).await?);
+            return Ok(listener
+                .serve(StreamableHttpClientTransport::with_client(client, config))
+                .await?);
         };
         let mut command = process::command(expand(program)?, cwd).await;
         for argument in &spec.args {
@@ -259,16 +316,27 @@ impl Server {
         for (name, value) in &spec.env {
             command.env(name, expand(value)?);
         }
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let tree = tree.insert(Tree::spawn(command).map_err(|error| format!("{program} cannot be run: {error}"))?);
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let tree = tree.insert(
+            Tree::spawn(command).map_err(|error| format!("{program} cannot be run: {error}"))?,
+        );
         tokio::spawn(self.clone().keep_stderr(tree.stderr()));
-        Ok(listener.serve(tree.stdout().zip(tree.stdin()).ok_or("it has no pipes")?).await?)
+        Ok(listener
+            .serve(tree.stdout().zip(tree.stdin()).ok_or("it has no pipes")?)
+            .await?)
     }
 
     async fn keep_stderr(self: Arc<Self>, pipe: Option<ChildStderr>) -> Option<()> {
         let (mut pipe, mut buffer) = (pipe?, [0; 4096]);
         loop {
-            let count = pipe.read(&mut buffer).await.ok().filter(|count| *count > 0)?;
+            let count = pipe
+                .read(&mut buffer)
+                .await
+                .ok()
+                .filter(|count| *count > 0)?;
             let mut kept = self.stderr.lock();
             kept.extend(&buffer[..count]);
             let surplus = kept.len().saturating_sub(MAX_STDERR);
@@ -280,16 +348,23 @@ impl Server {
 /// Fills in `${env:NAME}`, and `${NAME}` where that variable is set.
 fn expand(template: &str) -> Result<String, String> {
     let (mut out, mut rest) = (String::new(), template);
-    while let Some((before, (inner, after))) =
-        rest.split_once("${").and_then(|(before, open)| Some((before, open.split_once('}')?)))
+    while let Some((before, (inner, after))) = rest
+        .split_once("${")
+        .and_then(|(before, open)| Some((before, open.split_once('}')?)))
     {
         out += before;
         out += &match inner.strip_prefix("env:") {
-            Some(name) => std::env::var(name).map_err(|_| format!("the variable {name} is not set"))?,
+            Some(name) => {
+                std::env::var(name).map_err(|_| format!("the variable {name} is not set"))?
+            }
             None => std::env::var(inner).unwrap_or_else(|_| format!("${{{inner}}}")),
         };
         rest = after;
     }
     out += rest;
-    if secrets::appear_in(&out) { Err("its settings would give it your Devin key".into()) } else { Ok(out) }
+    if secrets::appear_in(&out) {
+        Err("its settings would give it your Devin key".into())
+    } else {
+        Ok(out)
+    }
 }

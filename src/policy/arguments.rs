@@ -48,23 +48,35 @@ impl<'a> Arguments<'a> {
                 None => short_options(&word[1..], known.short)?,
             };
             let (own, after) = rest.split_at_checked(length)?;
-            let doubtful = if parsed.operands.is_empty() { &own[1..] } else { own };
+            let doubtful = if parsed.operands.is_empty() {
+                &own[1..]
+            } else {
+                own
+            };
             parsed.doubtful.extend(doubtful.iter().map(String::as_str));
-            parsed.options.extend(names.into_iter().map(|name| GivenOption { name, words: own }));
+            parsed.options.extend(
+                names
+                    .into_iter()
+                    .map(|name| GivenOption { name, words: own }),
+            );
             rest = after;
         }
         Some(parsed)
     }
 
     pub fn has_any(&self, names: &[&str]) -> bool {
-        self.options.iter().any(|option| names.contains(&option.name))
+        self.options
+            .iter()
+            .any(|option| names.contains(&option.name))
     }
 }
 
 /// The option's name, and how many words it takes up.
 fn long_option<'a>(option: &'a str, known: &str) -> Option<(Vec<&'a str>, usize)> {
     let name = option.split('=').next()?;
-    let entry = known.split_whitespace().find(|entry| entry.trim_end_matches('=') == name)?;
+    let entry = known
+        .split_whitespace()
+        .find(|entry| entry.trim_end_matches('=') == name)?;
     let takes_next_word = entry.ends_with('=') && !option.contains('=');
     Some((vec![name], if takes_next_word { 2 } else { 1 }))
 }

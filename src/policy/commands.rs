@@ -23,14 +23,22 @@ pub enum CommandCap {
 impl Case<'_> {
     pub(super) fn sandboxes(&self, run: &Run) -> bool {
         self.has_sandbox
-            && (self.policy.sandbox_required || (self.mode == Mode::Auto && !run.unsandboxed && !self.is_harmless(run)))
+            && (self.policy.sandbox_required
+                || (self.mode == Mode::Auto && !run.unsandboxed && !self.is_harmless(run)))
     }
 
     /// It needs no sandbox, where git would take the hidden files for changed ones.
     fn is_harmless(&self, run: &Run) -> bool {
         run.script.changes_nothing()
-            && run.script.parts.iter().all(|part| self.only_reads(part, run))
-            && run.places.iter().all(|place| self.file(super::Access::Read, place).is_none())
+            && run
+                .script
+                .parts
+                .iter()
+                .all(|part| self.only_reads(part, run))
+            && run
+                .places
+                .iter()
+                .all(|place| self.file(super::Access::Read, place).is_none())
     }
 
     pub(super) fn command(&self, run: &Run) -> Vec<Objection> {
@@ -44,13 +52,18 @@ impl Case<'_> {
         found.extend(self.doubt());
         // The sandbox is no help here: git has its own copy of what is staged or committed.
         if self.shows_hidden_files {
-            found.extend(ask("It may show a file that holds secrets or is off limits", None));
+            found.extend(ask(
+                "It may show a file that holds secrets or is off limits",
+                None,
+            ));
         }
 
         let cap = self.policy.command_cap;
         let unasked = match self.mode {
             Mode::Bypass if cap == CommandCap::Any => true,
-            Mode::Bypass | Mode::Auto => self.sandboxes(run) && matches!(cap, CommandCap::Any | CommandCap::Safe),
+            Mode::Bypass | Mode::Auto => {
+                self.sandboxes(run) && matches!(cap, CommandCap::Any | CommandCap::Safe)
+            }
             _ => false,
         };
         if unasked {
@@ -65,20 +78,40 @@ impl Case<'_> {
         }
         // Only a rule for the whole tool can cover what is not literal.
         if !run.script.literal && !self.is_allowed(Subject::Tool(self.tool)) {
-            asks.extend(ask("The shell decides only as it runs what this command does", None));
+            asks.extend(ask(
+                "The shell decides only as it runs what this command does",
+                None,
+            ));
         }
-        for part in parts.iter().filter(|part| !self.is_allowed(Subject::Command(part))) {
+        for part in parts
+            .iter()
+            .filter(|part| !self.is_allowed(Subject::Command(part)))
+        {
             if cap == CommandCap::Listed || !self.only_reads(part, run) {
-                asks.extend(ask("It runs a command", programs::grant_for(part).map(Remedy::Grant)));
+                asks.extend(ask(
+                    "It runs a command",
+                    programs::grant_for(part).map(Remedy::Grant),
+                ));
             }
         }
         // A redirect overwrites a file unread and beyond undo, so it is no mere edit.
-        let as_normal = Case { mode: if self.mode == Mode::Plan { Mode::Plan } else { Mode::Normal }, ..*self };
+        let as_normal = Case {
+            mode: if self.mode == Mode::Plan {
+                Mode::Plan
+            } else {
+                Mode::Normal
+            },
+            ..*self
+        };
         for (file, place) in files().filter(|(file, _)| file.certain) {
             asks.extend(as_normal.file(file.access, place));
         }
         found.extend(asks.into_iter().map(|objection| match objection {
-            Objection::Ask { reason, remedy, user_only } => Objection::Ask {
+            Objection::Ask {
+                reason,
+                remedy,
+                user_only,
+            } => Objection::Ask {
                 reason: if cap == CommandCap::Any {
                     reason
                 } else {

@@ -26,7 +26,10 @@ impl Place {
     }
 
     pub fn spellings(&self) -> impl Iterator<Item = &Path> {
-        [&self.real].into_iter().chain(Some(&self.given).filter(|given| **given != self.real)).map(PathBuf::as_path)
+        [&self.real]
+            .into_iter()
+            .chain(Some(&self.given).filter(|given| **given != self.real))
+            .map(PathBuf::as_path)
     }
 }
 
@@ -64,14 +67,26 @@ pub struct Run {
 
 impl Effect {
     pub(super) fn run(&self) -> Option<&Run> {
-        if let Self::Run(run) = self { Some(run) } else { None }
+        if let Self::Run(run) = self {
+            Some(run)
+        } else {
+            None
+        }
     }
 
     /// The script, if the workspace's own git would print files that it does not name.
     pub fn script_showing_unnamed_files(&self) -> Option<&Script> {
         let run = self.run()?;
-        let shows_content = run.script.parts.iter().any(|part| part.nature == super::Nature::GitContent);
-        if shows_content && run.git_is_ordinary { Some(&run.script) } else { None }
+        let shows_content = run
+            .script
+            .parts
+            .iter()
+            .any(|part| part.nature == super::Nature::GitContent);
+        if shows_content && run.git_is_ordinary {
+            Some(&run.script)
+        } else {
+            None
+        }
     }
 
     pub fn changes_nothing(&self) -> bool {
@@ -86,6 +101,9 @@ impl Effect {
 
     /// Whether calls with this effect may run at the same time as each other.
     pub fn may_overlap(&self) -> bool {
-        matches!(self, Self::File(Access::Read, _) | Self::Fetch(_) | Self::WebSearch | Self::Delegate)
+        matches!(
+            self,
+            Self::File(Access::Read, _) | Self::Fetch(_) | Self::WebSearch | Self::Delegate
+        )
     }
 }

@@ -15,11 +15,16 @@ const MAX_TIME: Duration = Duration::from_secs(5);
 
 pub fn is_tame(source: &str) -> bool {
     let count = |keywords: &[&str]| {
-        source.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| keywords.contains(word)).count()
+        source
+            .split(|c: char| !c.is_ascii_alphabetic())
+            .filter(|word| keywords.contains(word))
+            .count()
     };
-    let openers =
-        source.matches(['(', '{', '[', '!']).count() + count(&["if", "while", "until", "for", "case", "coproc"]);
-    openers <= MAX_OPENERS && count(&["case"]).min(count(&["in"])) <= MAX_CASES && is_shallow(source.as_bytes())
+    let openers = source.matches(['(', '{', '[', '!']).count()
+        + count(&["if", "while", "until", "for", "case", "coproc"]);
+    openers <= MAX_OPENERS
+        && count(&["case"]).min(count(&["in"])) <= MAX_CASES
+        && is_shallow(source.as_bytes())
 }
 
 fn is_shallow(source: &[u8]) -> bool {
@@ -39,6 +44,9 @@ fn is_shallow(source: &[u8]) -> bool {
 /// Runs `parse` on a deep stack. `None` if it panics or does not end.
 pub fn contained<T: Send + 'static>(parse: impl FnOnce() -> T + Send + 'static) -> Option<T> {
     let (sender, parsed) = std::sync::mpsc::channel();
-    std::thread::Builder::new().stack_size(STACK).spawn(move || drop(sender.send(parse()))).ok()?;
+    std::thread::Builder::new()
+        .stack_size(STACK)
+        .spawn(move || drop(sender.send(parse())))
+        .ok()?;
     parsed.recv_timeout(MAX_TIME).ok()
 }

@@ -39,7 +39,10 @@ pub struct Rules {
 
 impl Rules {
     fn on_reads(&self) -> impl Iterator<Item = &Rule> {
-        [&self.deny, &self.ask, &self.team_ask].into_iter().flatten().filter(|rule| rule.guards_reads())
+        [&self.deny, &self.ask, &self.team_ask]
+            .into_iter()
+            .flatten()
+            .filter(|rule| rule.guards_reads())
     }
 }
 
@@ -85,7 +88,11 @@ pub struct Approval {
 impl Approval {
     /// The files that a command names.
     pub fn named(&self) -> Vec<Place> {
-        self.effects.iter().filter_map(Effect::run).flat_map(|run| run.places.clone()).collect()
+        self.effects
+            .iter()
+            .filter_map(Effect::run)
+            .flat_map(|run| run.places.clone())
+            .collect()
     }
 
     pub fn changes_nothing(&self) -> bool {
@@ -125,7 +132,11 @@ pub enum Always {
 
 /// The ruling on one effect, or one part of a command. No ruling means that it is free.
 enum Objection {
-    Ask { reason: String, remedy: Option<Remedy>, user_only: bool },
+    Ask {
+        reason: String,
+        remedy: Option<Remedy>,
+        user_only: bool,
+    },
     Deny(String),
 }
 
@@ -136,7 +147,11 @@ enum Remedy {
 }
 
 fn ask(reason: impl Into<String>, remedy: Option<Remedy>) -> Option<Objection> {
-    Some(Objection::Ask { reason: reason.into(), remedy, user_only: false })
+    Some(Objection::Ask {
+        reason: reason.into(),
+        remedy,
+        user_only: false,
+    })
 }
 
 fn deny(reason: impl Into<String>) -> Option<Objection> {
@@ -160,28 +175,57 @@ struct Case<'a> {
 
 impl Policy {
     pub fn judge(&self, tool: &str, effects: &[Effect], situation: Situation) -> Verdict {
-        let Situation { mode, has_sandbox, has_ignore_files } = situation;
-        let case = Case { policy: self, tool, mode, has_sandbox, shows_hidden_files: has_ignore_files };
-        let by_effect: Vec<_> = effects.iter().map(|effect| (effect, case.objections(effect))).collect();
-        let guards_content = by_effect
+        let Situation {
+            mode,
+            has_sandbox,
+            has_ignore_files,
+        } = situation;
+        let case = Case {
+            policy: self,
+            tool,
+            mode,
+            has_sandbox,
+            shows_hidden_files: has_ignore_files,
+        };
+        let by_effect: Vec<_> = effects
             .iter()
-            .any(|(effect, found)| matches!(effect, Effect::File(Access::Read, _)) && !found.is_empty());
+            .map(|effect| (effect, case.objections(effect)))
+            .collect();
+        let guards_content = by_effect.iter().any(|(effect, found)| {
+            matches!(effect, Effect::File(Access::Read, _)) && !found.is_empty()
+        });
         let by_name = case.restriction(Subject::Tool(tool));
         let (mut reasons, mut remedies, mut user_only_asks) = (Vec::new(), Vec::new(), false);
-        for objection in by_name.into_iter().chain(by_effect.into_iter().flat_map(|(_, found)| found)) {
+        for objection in by_name
+            .into_iter()
+            .chain(by_effect.into_iter().flat_map(|(_, found)| found))
+        {
             match objection {
                 Objection::Deny(reason) => return Verdict::Deny(reason),
-                Objection::Ask { reason, remedy, user_only } => {
+                Objection::Ask {
+                    reason,
+                    remedy,
+                    user_only,
+                } => {
                     reasons.push(reason);
                     remedies.push(remedy);
                     user_only_asks |= user_only;
                 }
             }
         }
-        let sandboxed = effects.iter().filter_map(Effect::run).any(|run| case.sandboxes(run));
-        let approval = Approval { effects: effects.to_vec(), sandboxed };
+        let sandboxed = effects
+            .iter()
+            .filter_map(Effect::run)
+            .any(|run| case.sandboxes(run));
+        let approval = Approval {
+            effects: effects.to_vec(),
+            sandboxed,
+        };
         // The gravest reason is one that no rule would remove.
-        match reasons.into_iter().nth(remedies.iter().position(Option::is_none).unwrap_or(0)) {
+        match reasons
+            .into_iter()
+            .nth(remedies.iter().position(Option::is_none).unwrap_or(0))
+        {
             None => Verdict::Allow(approval),
             Some(reason) => Verdict::Ask(Question {
                 reason,
@@ -201,7 +245,9 @@ fn always(remedies: Vec<Option<Remedy>>) -> Option<Always> {
     }
     let mut grants = Vec::new();
     for remedy in remedies {
-        let Remedy::Grant(grant) = remedy else { return None };
+        let Remedy::Grant(grant) = remedy else {
+            return None;
+        };
         if !grants.contains(&grant) {
             grants.push(grant);
         }
@@ -217,13 +263,16 @@ impl Case<'_> {
             Effect::Fetch(url) => {
                 let host = url.host_str().unwrap_or_default();
                 let remedy = grant(format!("Fetch(domain:{})", globset::escape(host)));
-                self.restriction(Subject::Url(url))
-                    .or_else(|| self.unless_allowed(Subject::Url(url), format!("It contacts {host}"), remedy))
+                self.restriction(Subject::Url(url)).or_else(|| {
+                    self.unless_allowed(Subject::Url(url), format!("It contacts {host}"), remedy)
+                })
             }
             Effect::Mcp { read_only: false } if self.mode == Mode::Plan => deny(PLAN_MODE),
-            Effect::Mcp { .. } => {
-                self.unless_allowed(Subject::Tool(self.tool), "It calls an MCP server".into(), grant(self.tool.into()))
-            }
+            Effect::Mcp { .. } => self.unless_allowed(
+                Subject::Tool(self.tool),
+                "It calls an MCP server".into(),
+                grant(self.tool.into()),
+            ),
             Effect::LeavePlan if self.mode == Mode::Plan => Some(Objection::Ask {
                 reason: "It leaves plan mode".into(),
                 remedy: Some(Remedy::AcceptEdits),
@@ -237,7 +286,12 @@ impl Case<'_> {
     /// What the deny and ask rules say.
     fn restriction(&self, subject: Subject) -> Option<Objection> {
         let rules = &self.policy.rules;
-        let first = |rules: &[Rule]| rules.iter().find(|rule| rule.matches(subject)).map(|rule| rule.text.clone());
+        let first = |rules: &[Rule]| {
+            rules
+                .iter()
+                .find(|rule| rule.matches(subject))
+                .map(|rule| rule.text.clone())
+        };
         if let Some(rule) = first(&rules.deny) {
             return deny(format!("The deny rule {rule} forbids this"));
         }
@@ -254,14 +308,29 @@ impl Case<'_> {
 
     fn doubt(&self) -> Option<Objection> {
         let reason = "Some permission rules could not be read, so everything asks".to_owned();
-        self.policy.rules.incomplete.then_some(Objection::Ask { reason, remedy: None, user_only: true })
+        self.policy.rules.incomplete.then_some(Objection::Ask {
+            reason,
+            remedy: None,
+            user_only: true,
+        })
     }
 
     fn is_allowed(&self, subject: Subject) -> bool {
-        self.policy.rules.allow.iter().any(|rule| rule.matches(subject) || rule.matches(Subject::Tool(self.tool)))
+        self.policy
+            .rules
+            .allow
+            .iter()
+            .any(|rule| rule.matches(subject) || rule.matches(Subject::Tool(self.tool)))
     }
 
-    fn unless_allowed(&self, subject: Subject, reason: String, remedy: Option<Remedy>) -> Option<Objection> {
-        self.doubt().or_else(|| ask(reason, remedy).filter(|_| self.mode != Mode::Bypass && !self.is_allowed(subject)))
+    fn unless_allowed(
+        &self,
+        subject: Subject,
+        reason: String,
+        remedy: Option<Remedy>,
+    ) -> Option<Objection> {
+        self.doubt().or_else(|| {
+            ask(reason, remedy).filter(|_| self.mode != Mode::Bypass && !self.is_allowed(subject))
+        })
     }
 }

@@ -19,18 +19,21 @@ const WRAPPERS: &str = "env sudo doas xargs nohup time timeout nice ionice setsi
     source . watch find npx bunx pnpx uvx ssh busybox strace chroot flock parallel pwsh powershell cmd trap \
     runuser taskset unshare nsenter caffeinate";
 /// Any argument of these may be a whole command line.
-const TAKE_COMMAND_LINES: &str = "trap watch ssh parallel tmux screen pwsh powershell cmd hyperfine concurrently";
-const INTERPRETERS: &str = "node nodejs python ruby perl php deno bun lua tsx ts-node awk osascript";
+const TAKE_COMMAND_LINES: &str =
+    "trap watch ssh parallel tmux screen pwsh powershell cmd hyperfine concurrently";
+const INTERPRETERS: &str =
+    "node nodejs python ruby perl php deno bun lua tsx ts-node awk osascript";
 /// Their operands are files. The second list also changes them.
 const FILE_READERS: &str = "cat head tail less more grep egrep rg sed awk cut sort uniq wc nl tac od xxd strings \
     base64 diff cmp jq cp tar zip source . get-content gc select-string";
-const FILE_WRITERS: &str =
-    "rm mv tee touch truncate chmod mkdir rmdir ln del remove-item set-content add-content out-file";
+const FILE_WRITERS: &str = "rm mv tee touch truncate chmod mkdir rmdir ln del remove-item set-content add-content out-file";
 /// With one of these subcommands, any further arguments make the same kind of call.
-const BUILD_TOOLS: &str = "cargo go npm pnpm yarn bun deno dotnet mvn gradle gradlew swift make git mix flutter";
+const BUILD_TOOLS: &str =
+    "cargo go npm pnpm yarn bun deno dotnet mvn gradle gradlew swift make git mix flutter";
 const ROUTINE_SUBCOMMANDS: &str =
     "test build check clippy fmt lint vet doc bench nextest typecheck compile verify commit";
-const CHECKERS: &str = "pytest jest vitest mocha tsc eslint prettier ruff mypy pyright black rspec phpunit ctest";
+const CHECKERS: &str =
+    "pytest jest vitest mocha tsc eslint prettier ruff mypy pyright black rspec phpunit ctest";
 
 fn listed(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|entry| entry == word)
@@ -38,58 +41,100 @@ fn listed(list: &str, word: &str) -> bool {
 
 /// `/usr/bin/Python3.12` and `python.exe` are both `python`.
 fn base_name(word: &str) -> String {
-    let name = word.rsplit(['/', '\\']).next().unwrap_or(word).to_lowercase();
-    let name = [".exe", ".cmd", ".bat"].iter().find_map(|extension| name.strip_suffix(extension)).unwrap_or(&name);
-    if name.starts_with("python") { "python" } else { name }.to_owned()
+    let name = word
+        .rsplit(['/', '\\'])
+        .next()
+        .unwrap_or(word)
+        .to_lowercase();
+    let name = [".exe", ".cmd", ".bat"]
+        .iter()
+        .find_map(|extension| name.strip_suffix(extension))
+        .unwrap_or(&name);
+    if name.starts_with("python") {
+        "python"
+    } else {
+        name
+    }
+    .to_owned()
 }
 
 fn without_assignments(words: &[String]) -> &[String] {
-    let assigns = |word: &&String| word.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
+    let assigns = |word: &&String| {
+        word.split_once('=')
+            .is_some_and(|(name, _)| !name.contains('/'))
+    };
     &words[words.iter().take_while(assigns).count()..]
 }
 
 /// Each run of `words` that may be a program and its arguments.
 fn invocations(words: &[String]) -> impl Iterator<Item = &[String]> {
     let words = without_assignments(words);
-    let wraps = words.first().is_some_and(|program| listed(WRAPPERS, &base_name(program)));
-    (0..if wraps { words.len() } else { words.len().min(1) }).map(move |start| &words[start..])
+    let wraps = words
+        .first()
+        .is_some_and(|program| listed(WRAPPERS, &base_name(program)));
+    (0..if wraps {
+        words.len()
+    } else {
+        words.len().min(1)
+    })
+        .map(move |start| &words[start..])
 }
 
 /// Whether `words` may run what `rule` names: also by another path, behind a wrapper, or with options in between.
 pub fn may_invoke(words: &[String], rule: &[String]) -> bool {
-    let Some((program, wanted)) = rule.split_first() else { return true };
+    let Some((program, wanted)) = rule.split_first() else {
+        return true;
+    };
     let program = base_name(program);
-    invocations(words).filter(|call| fits(&program, &base_name(&call[0]))).any(|call| {
-        let (options, subcommands): (Vec<_>, Vec<_>) = wanted.iter().partition(|word| word.starts_with('-'));
-        let mut subcommands = subcommands.into_iter().peekable();
-        let mut after_option = false;
-        for word in &call[1..] {
-            // A word after an option may be its value.
-            if subcommands.next_if(|next| fits(next, word)).is_none() && !word.starts_with('-') && !after_option {
-                break;
+    invocations(words)
+        .filter(|call| fits(&program, &base_name(&call[0])))
+        .any(|call| {
+            let (options, subcommands): (Vec<_>, Vec<_>) =
+                wanted.iter().partition(|word| word.starts_with('-'));
+            let mut subcommands = subcommands.into_iter().peekable();
+            let mut after_option = false;
+            for word in &call[1..] {
+                // A word after an option may be its value.
+                if subcommands.next_if(|next| fits(next, word)).is_none()
+                    && !word.starts_with('-')
+                    && !after_option
+                {
+                    break;
+                }
+                after_option = word.starts_with('-');
             }
-            after_option = word.starts_with('-');
-        }
-        subcommands.peek().is_none() && options.iter().all(|option| has_option(call, option))
-    })
+            subcommands.peek().is_none() && options.iter().all(|option| has_option(call, option))
+        })
 }
 
 /// Whether `word` is `wanted`, in which `*` stands for any text.
 pub fn fits(wanted: &str, word: &str) -> bool {
-    let Some((start, rest)) = wanted.split_once('*') else { return wanted == word };
+    let Some((start, rest)) = wanted.split_once('*') else {
+        return wanted == word;
+    };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = word.strip_prefix(start).and_then(|word| word.strip_suffix(end));
+    let between = word
+        .strip_prefix(start)
+        .and_then(|word| word.strip_suffix(end));
     between
-        .and_then(|between| middle.split('*').try_fold(between, |left, piece| Some(left.split_once(piece)?.1)))
+        .and_then(|between| {
+            middle
+                .split('*')
+                .try_fold(between, |left, piece| Some(left.split_once(piece)?.1))
+        })
         .is_some()
 }
 
 /// Short options count letter by letter, so `-rf` is also `-fr` and `-r -f`.
 fn has_option(call: &[String], option: &str) -> bool {
     let is_short = |word: &str| word.starts_with('-') && !word.starts_with("--");
-    call.iter().any(|word| fits(option, word.split('=').next().unwrap_or(word)) || word == option)
+    call.iter()
+        .any(|word| fits(option, word.split('=').next().unwrap_or(word)) || word == option)
         || (is_short(option)
-            && option.chars().all(|letter| call.iter().any(|word| is_short(word) && word.contains(letter))))
+            && option.chars().all(|letter| {
+                call.iter()
+                    .any(|word| is_short(word) && word.contains(letter))
+            }))
 }
 
 /// Whether `words` start a shell, which would run its input.
@@ -102,8 +147,17 @@ pub fn inner_scripts(words: &[String]) -> Vec<String> {
     let script = |call: &[String]| match base_name(&call[0]).as_str() {
         "eval" => Some(vec![call[1..].join(" ")]),
         shell if listed(SHELLS, shell) => {
-            let option = call.iter().position(|word| word.starts_with('-') && word.contains('c'))?;
-            Some(call[option..].iter().filter(|word| !word.starts_with('-')).take(3).cloned().collect())
+            let option = call
+                .iter()
+                .position(|word| word.starts_with('-') && word.contains('c'))?;
+            Some(
+                call[option..]
+                    .iter()
+                    .filter(|word| !word.starts_with('-'))
+                    .take(3)
+                    .cloned()
+                    .collect(),
+            )
         }
         _ => None,
     };
@@ -116,11 +170,15 @@ pub fn quoted_commands(words: &[String]) -> Vec<String> {
         let arguments = &call[1..];
         let found = match base_name(&call[0]).as_str() {
             "env" => Vec::from_iter(from_option_on(arguments, 'S', "--split-string")),
-            "flock" | "script" | "runuser" | "su" => Vec::from_iter(from_option_on(arguments, 'c', "--command")),
-            "npx" => Vec::from_iter(from_option_on(arguments, 'c', "--call")),
-            name if listed(TAKE_COMMAND_LINES, name) => {
-                arguments.iter().filter(|word| word.contains([' ', '\t', '\n', ';', '&', '|'])).cloned().collect()
+            "flock" | "script" | "runuser" | "su" => {
+                Vec::from_iter(from_option_on(arguments, 'c', "--command"))
             }
+            "npx" => Vec::from_iter(from_option_on(arguments, 'c', "--call")),
+            name if listed(TAKE_COMMAND_LINES, name) => arguments
+                .iter()
+                .filter(|word| word.contains([' ', '\t', '\n', ';', '&', '|']))
+                .cloned()
+                .collect(),
             _ => continue,
         };
         if !found.is_empty() {
@@ -154,14 +212,21 @@ pub fn take_arguments_from_input(words: &[String]) -> bool {
 
 /// The texts that `words` may print, where they spell those out.
 pub fn printed_texts(words: &[String]) -> Vec<String> {
-    let Some(call) = invocations(words).find(|call| listed("echo printf yes", &base_name(&call[0]))) else {
+    let Some(call) =
+        invocations(words).find(|call| listed("echo printf yes", &base_name(&call[0])))
+    else {
         return Vec::new();
     };
-    let texts: Vec<_> =
-        call[1..].iter().skip_while(|word| word.starts_with('-')).map(|word| word.replace("\\n", "\n")).collect();
+    let texts: Vec<_> = call[1..]
+        .iter()
+        .skip_while(|word| word.starts_with('-'))
+        .map(|word| word.replace("\\n", "\n"))
+        .collect();
     match texts.split_first() {
         Some((format, values)) if base_name(&call[0]) == "printf" => {
-            let filled = values.iter().fold(format.clone(), |text, value| text.replacen("%s", value, 1));
+            let filled = values
+                .iter()
+                .fold(format.clone(), |text, value| text.replacen("%s", value, 1));
             [&[filled], values].concat()
         }
         _ => vec![texts.join(" ")],
@@ -175,26 +240,49 @@ pub fn changes_folder(words: &[String]) -> bool {
 /// What `words` do, and the files that they name.
 pub fn examine(words: &[String]) -> (Nature, Vec<(&str, Access)>) {
     if let Some((nature, operands)) = read_only::examine(words) {
-        return (nature, operands.into_iter().map(|name| (name, Access::Read)).collect());
+        return (
+            nature,
+            operands
+                .into_iter()
+                .map(|name| (name, Access::Read))
+                .collect(),
+        );
     }
-    let is_file_program =
-        |call: &&[String]| listed(FILE_WRITERS, &base_name(&call[0])) || listed(FILE_READERS, &base_name(&call[0]));
-    let Some(call) = invocations(words).find(is_file_program) else { return (Nature::Other, Vec::new()) };
+    let is_file_program = |call: &&[String]| {
+        listed(FILE_WRITERS, &base_name(&call[0])) || listed(FILE_READERS, &base_name(&call[0]))
+    };
+    let Some(call) = invocations(words).find(is_file_program) else {
+        return (Nature::Other, Vec::new());
+    };
     let (program, names): (_, Vec<_>) = (base_name(&call[0]), operands(&call[1..]).collect());
-    let read = names.iter().filter(|_| listed(FILE_READERS, &program)).map(|name| (*name, Access::Read));
+    let read = names
+        .iter()
+        .filter(|_| listed(FILE_READERS, &program))
+        .map(|name| (*name, Access::Read));
     let written = match program.as_str() {
         "cp" => &names[names.len().saturating_sub(1)..],
         "sed" if has_option(call, "-i") => &names[..],
         program if listed(FILE_WRITERS, program) => &names[..],
         _ => &[],
     };
-    (Nature::Other, read.chain(written.iter().map(|name| (*name, Access::Write))).collect())
+    (
+        Nature::Other,
+        read.chain(written.iter().map(|name| (*name, Access::Write)))
+            .collect(),
+    )
 }
 
 fn operands(arguments: &[String]) -> impl Iterator<Item = &str> {
-    let dashes = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
-    let before = arguments[..dashes].iter().filter(|word| !word.starts_with('-'));
-    before.chain(arguments.iter().skip(dashes + 1)).map(String::as_str)
+    let dashes = arguments
+        .iter()
+        .position(|word| word == "--")
+        .unwrap_or(arguments.len());
+    let before = arguments[..dashes]
+        .iter()
+        .filter(|word| !word.starts_with('-'));
+    before
+        .chain(arguments.iter().skip(dashes + 1))
+        .map(String::as_str)
 }
 
 /// The narrowest rule worth keeping for `words`, or `None` where any rule would let arbitrary code through.
@@ -205,21 +293,34 @@ pub fn grant_for(part: &Part) -> Option<Grant> {
     let call = without_assignments(words);
     let program = base_name(call.first()?);
     let argument = |index: usize| call.get(index).map_or("", String::as_str);
-    let is_operand = |index: usize| !argument(index).is_empty() && !argument(index).starts_with('-');
+    let is_operand =
+        |index: usize| !argument(index).is_empty() && !argument(index).starts_with('-');
     let length = match program.as_str() {
         name if listed(CHECKERS, name) => 1,
         name if listed(BUILD_TOOLS, name) && listed(ROUTINE_SUBCOMMANDS, argument(1)) => 2,
         "npm" | "pnpm" | "yarn" | "bun" if argument(1) == "run" && is_operand(2) => 3,
         "npx" | "bunx" if listed(CHECKERS, argument(1)) => 2,
-        "python" if argument(1) == "-m" && (listed(CHECKERS, argument(2)) || argument(2) == "unittest") => 3,
+        "python"
+            if argument(1) == "-m"
+                && (listed(CHECKERS, argument(2)) || argument(2) == "unittest") =>
+        {
+            3
+        }
         name if listed(INTERPRETERS, name) || listed(SHELLS, name) => {
-            let is_script = is_operand(1) && argument(1).contains('.') && !argument(1).contains([' ', '{']);
+            let is_script =
+                is_operand(1) && argument(1).contains('.') && !argument(1).contains([' ', '{']);
             is_script.then_some(2)?
         }
         name if listed(WRAPPERS, name) => return None,
         _ => return exact(),
     };
     let prefix = &words[..words.len() - call.len() + length];
-    let spellable = prefix.iter().all(|word| !word.contains(|c: char| c.is_whitespace() || "\"'*:".contains(c)));
-    if spellable { Some(Grant::Rule(format!("Exec({})", prefix.join(" ")))) } else { exact() }
+    let spellable = prefix
+        .iter()
+        .all(|word| !word.contains(|c: char| c.is_whitespace() || "\"'*:".contains(c)));
+    if spellable {
+        Some(Grant::Rule(format!("Exec({})", prefix.join(" "))))
+    } else {
+        exact()
+    }
 }

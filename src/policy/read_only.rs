@@ -5,19 +5,35 @@ use super::Nature;
 use super::arguments::{Arguments, KnownOptions};
 
 /// The digits are the value of `-U`, which is never the next word.
-const GIT_HISTORY: KnownOptions = KnownOptions { short: "#n:pwU0123456789", long: GIT_LONG };
+const GIT_HISTORY: KnownOptions = KnownOptions {
+    short: "#n:pwU0123456789",
+    long: GIT_LONG,
+};
 const GIT_LONG: &str = "short porcelain branch oneline graph decorate all stat shortstat numstat name-only \
     name-status cached staged color no-color max-count= since= until= author= grep= date= reverse no-merges follow \
     show-toplevel abbrev-ref show-current untracked-files others exclude-standard list remotes format pretty check";
 /// The options that choose which changes git shows. The others only choose how.
-const GIT_SELECTORS: [&str; 12] =
-    ["#", "n", "all", "cached", "staged", "max-count", "since", "until", "author", "grep", "no-merges", "follow"];
+const GIT_SELECTORS: [&str; 12] = [
+    "#",
+    "n",
+    "all",
+    "cached",
+    "staged",
+    "max-count",
+    "since",
+    "until",
+    "author",
+    "grep",
+    "no-merges",
+    "follow",
+];
 
 /// If `words` only read: what they show, and every word that may name a file.
 pub fn examine(words: &[String]) -> Option<(Nature, Vec<&str>)> {
     let (program, arguments) = words.split_first()?;
     let (short, long) = match program.as_str() {
-        "echo" | "pwd" | "true" | "false" | "which" | "uname" | "whoami" | "basename" | "dirname" | "tr" => {
+        "echo" | "pwd" | "true" | "false" | "which" | "uname" | "whoami" | "basename"
+        | "dirname" | "tr" => {
             return Some((Nature::Reads, Vec::new()));
         }
         "git" => return git(words),
@@ -30,10 +46,17 @@ pub fn examine(words: &[String]) -> Option<(Nature, Vec<&str>)> {
         "wc" => ("clmwL", "lines words bytes"),
         "sort" => ("fhk:nruV", "numeric-sort reverse unique"),
         "uniq" => ("cdiu", "count"),
-        "grep" => ("#A:B:C:EFGHPchilLm:noqsvwx", "color ignore-case line-number count invert-match"),
+        "grep" => (
+            "#A:B:C:EFGHPchilLm:noqsvwx",
+            "color ignore-case line-number count invert-match",
+        ),
         _ => return None,
     };
-    let Arguments { operands: mut files, doubtful, .. } = Arguments::parse(arguments, KnownOptions { short, long })?;
+    let Arguments {
+        operands: mut files,
+        doubtful,
+        ..
+    } = Arguments::parse(arguments, KnownOptions { short, long })?;
     match program.as_str() {
         // It writes to its second operand.
         "uniq" if !files.is_empty() => return None,
@@ -48,26 +71,50 @@ pub fn examine(words: &[String]) -> Option<(Nature, Vec<&str>)> {
 
 /// Only `sed -n 10,20p`, with which models read part of a file.
 fn sed(arguments: &[String]) -> Option<(Nature, Vec<&str>)> {
-    let [quiet, script, files @ ..] = arguments else { return None };
+    let [quiet, script, files @ ..] = arguments else {
+        return None;
+    };
     let lines = script.strip_suffix('p')?;
-    if quiet != "-n" || !lines.chars().all(|c| c.is_ascii_digit() || ",$".contains(c)) {
+    if quiet != "-n"
+        || !lines
+            .chars()
+            .all(|c| c.is_ascii_digit() || ",$".contains(c))
+    {
         return None;
     }
-    Some((Nature::Reads, Arguments::parse(files, KnownOptions { short: "", long: "" })?.operands))
+    Some((
+        Nature::Reads,
+        Arguments::parse(
+            files,
+            KnownOptions {
+                short: "",
+                long: "",
+            },
+        )?
+        .operands,
+    ))
 }
 
 fn find(arguments: &[String]) -> Option<(Nature, Vec<&str>)> {
     const TESTS: &str = "-name -iname -path -ipath -type -maxdepth -mindepth -not -o -a -or -and -prune -print -empty";
-    if arguments.iter().any(|word| word.starts_with('-') && !TESTS.split(' ').any(|test| test == word)) {
+    if arguments
+        .iter()
+        .any(|word| word.starts_with('-') && !TESTS.split(' ').any(|test| test == word))
+    {
         return None;
     }
-    let roots = arguments.iter().take_while(|word| !word.starts_with('-')).map(String::as_str);
+    let roots = arguments
+        .iter()
+        .take_while(|word| !word.starts_with('-'))
+        .map(String::as_str);
     Some((Nature::Reads, roots.chain(["."]).collect()))
 }
 
 fn git_subcommand(words: &[String]) -> Option<(&str, &[String])> {
     match words {
-        [_, option, subcommand, arguments @ ..] if option == "--no-pager" => Some((subcommand, arguments)),
+        [_, option, subcommand, arguments @ ..] if option == "--no-pager" => {
+            Some((subcommand, arguments))
+        }
         [_, subcommand, arguments @ ..] => Some((subcommand, arguments)),
         _ => None,
     }
@@ -82,11 +129,20 @@ fn git(words: &[String]) -> Option<(Nature, Vec<&str>)> {
         "log" | "diff" | "show" => GIT_HISTORY.short,
         _ => return None,
     };
-    let parsed = Arguments::parse(arguments, KnownOptions { short, long: GIT_LONG })?;
+    let parsed = Arguments::parse(
+        arguments,
+        KnownOptions {
+            short,
+            long: GIT_LONG,
+        },
+    )?;
     let asks_for_lines = parsed.has_any(&["p", "U", "check"]);
-    let asks_for_names = parsed.has_any(&["stat", "shortstat", "numstat", "name-only", "name-status"]);
+    let asks_for_names =
+        parsed.has_any(&["stat", "shortstat", "numstat", "name-only", "name-status"]);
     let nature = match subcommand {
-        "branch" | "remote" if !parsed.operands.is_empty() || !parsed.doubtful.is_empty() => return None,
+        "branch" | "remote" if !parsed.operands.is_empty() || !parsed.doubtful.is_empty() => {
+            return None;
+        }
         "log" if asks_for_lines => Nature::GitContent,
         "diff" if asks_for_lines || !asks_for_names => Nature::GitContent,
         "show" => Nature::GitContent,
@@ -115,10 +171,25 @@ pub struct GitSelection<'a> {
 impl<'a> GitSelection<'a> {
     pub fn of(words: &'a [String]) -> Option<Self> {
         let (subcommand, arguments) = git_subcommand(words)?;
-        let Arguments { options, mut operands, separator, .. } = Arguments::parse(arguments, GIT_HISTORY)?;
-        let selectors = options.iter().filter(|option| GIT_SELECTORS.contains(&option.name));
-        let options = selectors.flat_map(|option| option.words).map(String::as_str).collect();
+        let Arguments {
+            options,
+            mut operands,
+            separator,
+            ..
+        } = Arguments::parse(arguments, GIT_HISTORY)?;
+        let selectors = options
+            .iter()
+            .filter(|option| GIT_SELECTORS.contains(&option.name));
+        let options = selectors
+            .flat_map(|option| option.words)
+            .map(String::as_str)
+            .collect();
         let paths = separator.map(|at| operands.split_off(at));
-        Some(Self { subcommand, options, revisions: operands, paths })
+        Some(Self {
+            subcommand,
+            options,
+            revisions: operands,
+            paths,
+        })
     }
 }

@@ -5,7 +5,9 @@
 
 use std::path::{Path, PathBuf};
 
-use brush_parser::ast::{self, CommandPrefixOrSuffixItem as Piece, IoFileRedirectKind, IoFileRedirectTarget};
+use brush_parser::ast::{
+    self, CommandPrefixOrSuffixItem as Piece, IoFileRedirectKind, IoFileRedirectTarget,
+};
 use brush_parser::word::{self, TildeExpr, WordPiece, WordPieceWithSource};
 use brush_parser::{Parser, ParserOptions};
 
@@ -50,24 +52,43 @@ pub struct FileUse {
 
 impl Script {
     pub fn parse(command: &str, syntax: Syntax, cwd: &Path, home: &Path) -> Self {
-        let script = Self { folders: vec![cwd.to_owned()], literal: true, ..Self::default() };
-        let mut walk =
-            Walk { script, home: home.to_owned(), depth: 0, inputs: Vec::new(), printed: Vec::new(), pipelines: 0 };
+        let script = Self {
+            folders: vec![cwd.to_owned()],
+            literal: true,
+            ..Self::default()
+        };
+        let mut walk = Walk {
+            script,
+            home: home.to_owned(),
+            depth: 0,
+            inputs: Vec::new(),
+            printed: Vec::new(),
+            pipelines: 0,
+        };
         let (mut trial, source) = (walk.clone(), command.to_owned());
         let parse = move || {
             trial.source(&source);
             trial
         };
-        match (syntax == Syntax::Posix).then(|| guard::contained(parse)).flatten() {
+        match (syntax == Syntax::Posix)
+            .then(|| guard::contained(parse))
+            .flatten()
+        {
             Some(parsed) => walk = parsed,
             None => walk.unparsed(command),
         }
-        walk.script.files.push(FileUse { path: cwd.to_owned(), access: Access::Read, certain: true });
+        walk.script.files.push(FileUse {
+            path: cwd.to_owned(),
+            access: Access::Read,
+            certain: true,
+        });
         walk.script
     }
 
     pub fn uses_git(&self) -> bool {
-        self.parts.iter().any(|part| matches!(part.nature, Nature::GitNames | Nature::GitContent))
+        self.parts
+            .iter()
+            .any(|part| matches!(part.nature, Nature::GitNames | Nature::GitContent))
     }
 
     pub fn changes_nothing(&self) -> bool {
@@ -92,14 +113,26 @@ struct Walk {
 
 impl Walk {
     fn source(&mut self, source: &str) {
-        if source.contains(|c: char| c != '\n' && c != '\t' && c != ' ' && (c.is_control() || c.is_whitespace())) {
+        if source.contains(|c: char| {
+            c != '\n' && c != '\t' && c != ' ' && (c.is_control() || c.is_whitespace())
+        }) {
             self.script.literal = false;
         }
-        let parse = || Parser::new(source.as_bytes(), &ParserOptions::default()).parse_program().ok();
-        match (self.depth < MAX_NESTED_SCRIPTS && guard::is_tame(source)).then(parse).flatten() {
+        let parse = || {
+            Parser::new(source.as_bytes(), &ParserOptions::default())
+                .parse_program()
+                .ok()
+        };
+        match (self.depth < MAX_NESTED_SCRIPTS && guard::is_tame(source))
+            .then(parse)
+            .flatten()
+        {
             Some(program) => {
                 self.depth += 1;
-                program.complete_commands.iter().for_each(|list| self.list(list));
+                program
+                    .complete_commands
+                    .iter()
+                    .for_each(|list| self.list(list));
                 self.depth -= 1;
             }
             None => self.unparsed(source),
@@ -116,23 +149,34 @@ impl Walk {
                 .map(str::to_owned)
                 .collect()
         };
-        for piece in
-            source.split([';', '&', '|', '(', ')', '{', '}', '`', '\n']).filter(|piece| !piece.trim().is_empty())
+        for piece in source
+            .split([';', '&', '|', '(', ')', '{', '}', '`', '\n'])
+            .filter(|piece| !piece.trim().is_empty())
         {
             let words = [vec!["eval".to_owned()], words_of(piece)].concat();
-            programs::examine(&words).1.into_iter().for_each(|(name, access)| self.file(name, access, false));
+            programs::examine(&words)
+                .1
+                .into_iter()
+                .for_each(|(name, access)| self.file(name, access, false));
             piece
                 .split('>')
                 .skip(1)
                 .filter_map(|rest| words_of(rest).into_iter().next())
                 .for_each(|name| self.file(&name, Access::Write, false));
-            self.script.parts.push(Part { words, nature: Nature::Other, fed: false });
+            self.script.parts.push(Part {
+                words,
+                nature: Nature::Other,
+                fed: false,
+            });
         }
     }
 
     fn list(&mut self, list: &ast::CompoundList) {
         for ast::CompoundListItem(chain, _) in &list.0 {
-            let rest = chain.additional.iter().map(|(ast::AndOr::And(pipeline) | ast::AndOr::Or(pipeline))| pipeline);
+            let rest = chain
+                .additional
+                .iter()
+                .map(|(ast::AndOr::And(pipeline) | ast::AndOr::Or(pipeline))| pipeline);
             for pipeline in [&chain.first].into_iter().chain(rest) {
                 self.pipeline(pipeline);
             }
@@ -157,10 +201,15 @@ impl Walk {
         match command {
             ast::Command::Simple(simple) => self.simple(simple),
             ast::Command::Compound(compound, redirects) => {
-                redirects.iter().flat_map(|list| &list.0).for_each(|redirect| self.redirect(redirect));
+                redirects
+                    .iter()
+                    .flat_map(|list| &list.0)
+                    .for_each(|redirect| self.redirect(redirect));
                 self.compound(compound);
             }
-            ast::Command::Function(_) | ast::Command::ExtendedTest(..) => self.unparsed(&command.to_string()),
+            ast::Command::Function(_) | ast::Command::ExtendedTest(..) => {
+                self.unparsed(&command.to_string())
+            }
         }
     }
 
@@ -170,12 +219,23 @@ impl Walk {
             C::BraceGroup(group) => return self.list(&group.list),
             C::Subshell(subshell) => return self.list(&subshell.list),
             C::ForClause(clause) => {
-                clause.values.iter().flatten().for_each(|value| drop(self.word(value)));
+                clause
+                    .values
+                    .iter()
+                    .flatten()
+                    .for_each(|value| drop(self.word(value)));
                 vec![&clause.body.list]
             }
             C::IfClause(clause) => {
-                let elses = clause.elses.iter().flatten().flat_map(|other| other.condition.iter().chain([&other.body]));
-                [&clause.condition, &clause.then].into_iter().chain(elses).collect()
+                let elses = clause
+                    .elses
+                    .iter()
+                    .flatten()
+                    .flat_map(|other| other.condition.iter().chain([&other.body]));
+                [&clause.condition, &clause.then]
+                    .into_iter()
+                    .chain(elses)
+                    .collect()
             }
             C::WhileClause(clause) | C::UntilClause(clause) => vec![&clause.0, &clause.1.list],
             other => return self.unparsed(&other.to_string()),
@@ -186,14 +246,24 @@ impl Walk {
 
     fn simple(&mut self, simple: &ast::SimpleCommand) {
         let mut words = Vec::new();
-        simple.prefix.iter().flat_map(|prefix| &prefix.0).for_each(|piece| self.piece(piece, &mut words));
+        simple
+            .prefix
+            .iter()
+            .flat_map(|prefix| &prefix.0)
+            .for_each(|piece| self.piece(piece, &mut words));
         words.extend(simple.word_or_name.as_ref().map(|name| self.word(name)));
-        simple.suffix.iter().flat_map(|suffix| &suffix.0).for_each(|piece| self.piece(piece, &mut words));
+        simple
+            .suffix
+            .iter()
+            .flat_map(|suffix| &suffix.0)
+            .for_each(|piece| self.piece(piece, &mut words));
         if words.is_empty() {
             return;
         }
         let (nature, files) = programs::examine(&words);
-        files.into_iter().for_each(|(name, access)| self.file(name, access, nature != Nature::Other));
+        files
+            .into_iter()
+            .for_each(|(name, access)| self.file(name, access, nature != Nature::Other));
         let mut inner = programs::inner_scripts(&words);
         if programs::start_a_shell(&words) {
             inner.extend(self.inputs.iter_mut().filter_map(Option::take));
@@ -203,17 +273,32 @@ impl Walk {
         if programs::changes_folder(&words) {
             self.change_folder(&words);
         }
-        self.script.parts.push(Part { words, nature, fed: !self.inputs.is_empty() });
+        self.script.parts.push(Part {
+            words,
+            nature,
+            fed: !self.inputs.is_empty(),
+        });
     }
 
     /// Looks for the commands that `words` may run from a quoted word or from their input.
     fn guess_commands(&mut self, words: &[String]) {
         let mut sources = programs::quoted_commands(words);
         if programs::take_arguments_from_input(words) {
-            let input =
-                self.printed.iter().chain(self.inputs.iter().flatten()).flat_map(|text| text.split_whitespace());
-            let words = words.iter().cloned().chain(input.map(str::to_owned)).collect();
-            self.script.guessed_parts.push(Part { words, nature: Nature::Other, fed: true });
+            let input = self
+                .printed
+                .iter()
+                .chain(self.inputs.iter().flatten())
+                .flat_map(|text| text.split_whitespace());
+            let words = words
+                .iter()
+                .cloned()
+                .chain(input.map(str::to_owned))
+                .collect();
+            self.script.guessed_parts.push(Part {
+                words,
+                nature: Nature::Other,
+                fed: true,
+            });
         }
         if programs::run_their_input(words) {
             sources.append(&mut self.printed);
@@ -222,23 +307,41 @@ impl Walk {
         self.printed.extend(programs::printed_texts(words));
 
         for source in sources {
-            let blank = Script { folders: self.script.folders.clone(), ..Script::default() };
+            let blank = Script {
+                folders: self.script.folders.clone(),
+                ..Script::default()
+            };
             let outer = std::mem::replace(&mut self.script, blank);
             self.source(&source);
             let guessed = std::mem::replace(&mut self.script, outer);
-            self.script.guessed_parts.extend(guessed.parts.into_iter().chain(guessed.guessed_parts));
-            self.script.files.extend(guessed.files.into_iter().map(|file| FileUse { certain: false, ..file }));
+            self.script
+                .guessed_parts
+                .extend(guessed.parts.into_iter().chain(guessed.guessed_parts));
+            self.script
+                .files
+                .extend(guessed.files.into_iter().map(|file| FileUse {
+                    certain: false,
+                    ..file
+                }));
         }
     }
 
     /// A `cd` may fail or sit in a subshell, so later files are looked for in the old folders and the new.
     fn change_folder(&mut self, words: &[String]) {
         match words {
-            [cd, target] if cd == "cd" && !target.starts_with('-') && self.script.folders.len() < MAX_FOLDERS => {
+            [cd, target]
+                if cd == "cd"
+                    && !target.starts_with('-')
+                    && self.script.folders.len() < MAX_FOLDERS =>
+            {
                 // The shell takes `..` by spelling, and the system by where links lead.
                 self.script.literal &= !target.contains("..");
-                let targets: Vec<_> =
-                    self.script.folders.iter().map(|folder| folder.join(paths::native(target))).collect();
+                let targets: Vec<_> = self
+                    .script
+                    .folders
+                    .iter()
+                    .map(|folder| folder.join(paths::native(target)))
+                    .collect();
                 self.script.folders.extend(targets);
             }
             _ => self.script.literal = false,
@@ -261,9 +364,17 @@ impl Walk {
     fn redirect(&mut self, redirect: &ast::IoRedirect) {
         use IoFileRedirectTarget as Target;
         self.inputs.extend(match redirect {
-            ast::IoRedirect::HereDocument(_, ast::IoHereDocument { doc: text, .. }) => Some(Some(text.value.clone())),
-            ast::IoRedirect::HereString(_, text) => Some(Some(brush_parser::unquote_str(&text.value))),
-            ast::IoRedirect::File(_, IoFileRedirectKind::Read | IoFileRedirectKind::ReadAndWrite, _) => Some(None),
+            ast::IoRedirect::HereDocument(_, ast::IoHereDocument { doc: text, .. }) => {
+                Some(Some(text.value.clone()))
+            }
+            ast::IoRedirect::HereString(_, text) => {
+                Some(Some(brush_parser::unquote_str(&text.value)))
+            }
+            ast::IoRedirect::File(
+                _,
+                IoFileRedirectKind::Read | IoFileRedirectKind::ReadAndWrite,
+                _,
+            ) => Some(None),
             _ => None,
         });
         let (target, access) = match redirect {
@@ -276,7 +387,9 @@ impl Walk {
             {
                 return;
             }
-            ast::IoRedirect::File(_, IoFileRedirectKind::Read, Target::Filename(target)) => (target, Access::Read),
+            ast::IoRedirect::File(_, IoFileRedirectKind::Read, Target::Filename(target)) => {
+                (target, Access::Read)
+            }
             ast::IoRedirect::File(_, _, Target::Filename(target) | Target::Duplicate(target))
             | ast::IoRedirect::OutputAndError(target, _) => (target, Access::Write),
             ast::IoRedirect::HereString(_, text) => return drop(self.word(text)),
@@ -300,10 +413,17 @@ impl Walk {
         for folder in &self.script.folders {
             let path = folder.join(paths::native(name));
             let tidy = paths::tidy(&path);
-            if PER_PROCESS_FOLDERS.iter().any(|own| path.starts_with(own) || tidy.starts_with(own)) {
+            if PER_PROCESS_FOLDERS
+                .iter()
+                .any(|own| path.starts_with(own) || tidy.starts_with(own))
+            {
                 self.script.literal = false;
             }
-            self.script.files.push(FileUse { path, access, certain });
+            self.script.files.push(FileUse {
+                path,
+                access,
+                certain,
+            });
         }
     }
 
@@ -317,7 +437,13 @@ impl Walk {
         text
     }
 
-    fn pieces(&mut self, raw: &str, pieces: &[WordPieceWithSource], quoted: bool, out: &mut String) {
+    fn pieces(
+        &mut self,
+        raw: &str,
+        pieces: &[WordPieceWithSource],
+        quoted: bool,
+        out: &mut String,
+    ) {
         for source in pieces {
             match &source.piece {
                 WordPiece::Text(text) => {
@@ -327,13 +453,16 @@ impl Walk {
                 WordPiece::SingleQuotedText(text) => out.push_str(text),
                 WordPiece::DoubleQuotedSequence(inner) => self.pieces(raw, inner, true, out),
                 WordPiece::EscapeSequence(escape) if escape == "\\\n" => {}
-                WordPiece::EscapeSequence(escape) => out.push_str(escape.strip_prefix('\\').unwrap_or(escape)),
+                WordPiece::EscapeSequence(escape) => {
+                    out.push_str(escape.strip_prefix('\\').unwrap_or(escape))
+                }
                 WordPiece::TildeExpansion(TildeExpr::Home)
                     if source.start_index == 0 && (raw == "~" || raw.starts_with("~/")) =>
                 {
                     out.push_str(&self.home.to_string_lossy())
                 }
-                WordPiece::CommandSubstitution(inner) | WordPiece::BackquotedCommandSubstitution(inner) => {
+                WordPiece::CommandSubstitution(inner)
+                | WordPiece::BackquotedCommandSubstitution(inner) => {
                     self.script.literal = false;
                     self.source(inner);
                 }
@@ -357,8 +486,12 @@ impl Walk {
 /// Whether the shell may turn this run of plain text, part of the word `raw`, into something else.
 fn expands(text: &str, raw: &str, quoted: bool) -> bool {
     let substitutes = text.contains('`')
-        || text.split('$').skip(1).any(|rest| !rest.is_empty() && !rest.starts_with([' ', '|', ')', '/']));
-    let braces = text.contains('{') && (raw.contains(',') || raw.contains("..") || raw.starts_with('{') && raw != "{}");
+        || text
+            .split('$')
+            .skip(1)
+            .any(|rest| !rest.is_empty() && !rest.starts_with([' ', '|', ')', '/']));
+    let braces = text.contains('{')
+        && (raw.contains(',') || raw.contains("..") || raw.starts_with('{') && raw != "{}");
     let tilde = text.starts_with('~') || text.contains("=~") || text.contains(":~");
     substitutes || !quoted && (braces || tilde || text.contains(['*', '?', '[', '(', '$', '\\']))
 }

@@ -6,11 +6,22 @@ use super::*;
 use crate::process::Syntax;
 
 fn policy(allow: &[&str], deny: &[&str]) -> Policy {
-    let anchors = Anchors { root: "/work".into(), home: "/home".into() };
-    let parse =
-        |rules: &[&str], stance| rules.iter().map(|rule| Rule::parse(rule, stance, &anchors).unwrap()).collect();
+    let anchors = Anchors {
+        root: "/work".into(),
+        home: "/home".into(),
+    };
+    let parse = |rules: &[&str], stance| {
+        rules
+            .iter()
+            .map(|rule| Rule::parse(rule, stance, &anchors).unwrap())
+            .collect()
+    };
     Policy {
-        rules: Rules { allow: parse(allow, Stance::Permits), deny: parse(deny, Stance::Restricts), ..Rules::default() },
+        rules: Rules {
+            allow: parse(allow, Stance::Permits),
+            deny: parse(deny, Stance::Restricts),
+            ..Rules::default()
+        },
         roots: vec![anchors.root.clone()],
         anchors,
         libraries: Vec::new(),
@@ -23,18 +34,40 @@ fn policy(allow: &[&str], deny: &[&str]) -> Policy {
 }
 
 fn place(path: &Path) -> Place {
-    Place { given: crate::paths::tidy(path), real: crate::paths::tidy(path), ignored: false }
+    Place {
+        given: crate::paths::tidy(path),
+        real: crate::paths::tidy(path),
+        ignored: false,
+    }
 }
 
 fn script(command: &str) -> Script {
-    Script::parse(command, Syntax::Posix, Path::new("/work"), Path::new("/home"))
+    Script::parse(
+        command,
+        Syntax::Posix,
+        Path::new("/work"),
+        Path::new("/home"),
+    )
 }
 
 fn verdict(policy: &Policy, mode: Mode, command: &str) -> Verdict {
     let script = script(command);
     let places = script.files.iter().map(|file| place(&file.path)).collect();
-    let run = Run { script, places, git_is_ordinary: true, unsandboxed: false };
-    policy.judge("exec", &[Effect::Run(run)], Situation { mode, has_sandbox: false, has_ignore_files: false })
+    let run = Run {
+        script,
+        places,
+        git_is_ordinary: true,
+        unsandboxed: false,
+    };
+    policy.judge(
+        "exec",
+        &[Effect::Run(run)],
+        Situation {
+            mode,
+            has_sandbox: false,
+            has_ignore_files: false,
+        },
+    )
 }
 
 #[test]
@@ -50,7 +83,10 @@ fn only_commands_that_read_the_workspace_run_unasked() {
         "cd src; grep -n 'a.*$' x",
         "find . -name \"*.rs\"",
     ] {
-        assert!(matches!(verdict(&policy, Mode::Normal, free), Verdict::Allow(_)), "{free}");
+        assert!(
+            matches!(verdict(&policy, Mode::Normal, free), Verdict::Allow(_)),
+            "{free}"
+        );
     }
     for asks in [
         "cat ../a",
@@ -100,7 +136,10 @@ fn only_commands_that_read_the_workspace_run_unasked() {
         "ls\rx",
         "echo {a}>x",
     ] {
-        assert!(matches!(verdict(&policy, Mode::Normal, asks), Verdict::Ask(_)), "{asks}");
+        assert!(
+            matches!(verdict(&policy, Mode::Normal, asks), Verdict::Ask(_)),
+            "{asks}"
+        );
     }
 }
 
@@ -108,8 +147,14 @@ fn only_commands_that_read_the_workspace_run_unasked() {
 fn always_offers_a_narrow_rule_that_would_pass_the_call_or_none() {
     for (command, offered) in [
         ("cargo test -p x | tail -5", "Exec(cargo test)"),
-        ("npm run build && python3 -m pytest -x", "Exec(npm run build), Exec(python3 -m pytest)"),
-        ("RUST_LOG=debug cargo check", "Exec(RUST_LOG=debug cargo check)"),
+        (
+            "npm run build && python3 -m pytest -x",
+            "Exec(npm run build), Exec(python3 -m pytest)",
+        ),
+        (
+            "RUST_LOG=debug cargo check",
+            "Exec(RUST_LOG=debug cargo check)",
+        ),
         ("rm -r build", "exactly `rm -r build`"),
         ("git push", "exactly `git push`"),
         ("node -e 1", ""),
@@ -121,10 +166,27 @@ fn always_offers_a_narrow_rule_that_would_pass_the_call_or_none() {
         ("cargo test >log", ""),
     ] {
         let mut policy = policy(&[], &[]);
-        let Verdict::Ask(question) = verdict(&policy, Mode::Normal, command) else { panic!("{command} did not ask") };
-        let grants = if let Some(Always::Grants(grants)) = question.always { grants } else { Vec::new() };
-        assert_eq!(grants.iter().map(Grant::to_string).collect::<Vec<_>>().join(", "), offered);
-        policy.rules.allow.extend(grants.iter().filter_map(|grant| Rule::granted(grant, &policy.anchors)));
+        let Verdict::Ask(question) = verdict(&policy, Mode::Normal, command) else {
+            panic!("{command} did not ask")
+        };
+        let grants = if let Some(Always::Grants(grants)) = question.always {
+            grants
+        } else {
+            Vec::new()
+        };
+        assert_eq!(
+            grants
+                .iter()
+                .map(Grant::to_string)
+                .collect::<Vec<_>>()
+                .join(", "),
+            offered
+        );
+        policy.rules.allow.extend(
+            grants
+                .iter()
+                .filter_map(|grant| Rule::granted(grant, &policy.anchors)),
+        );
         assert_eq!(
             matches!(verdict(&policy, Mode::Normal, command), Verdict::Allow(_)),
             !offered.is_empty(),
@@ -135,9 +197,18 @@ fn always_offers_a_narrow_rule_that_would_pass_the_call_or_none() {
 
 #[test]
 fn a_deny_rule_sees_through_spelling_wrappers_and_nesting() {
-    let policy =
-        policy(&["exec"], &["Exec(git push)", "Exec(rm)", "Exec(chmod -Rf)", "Exec(npm run deploy*)", "Write(lock)"]);
-    let is_denied = |command: &str| matches!(verdict(&policy, Mode::Bypass, command), Verdict::Deny(_));
+    let policy = policy(
+        &["exec"],
+        &[
+            "Exec(git push)",
+            "Exec(rm)",
+            "Exec(chmod -Rf)",
+            "Exec(npm run deploy*)",
+            "Write(lock)",
+        ],
+    );
+    let is_denied =
+        |command: &str| matches!(verdict(&policy, Mode::Bypass, command), Verdict::Deny(_));
     let nested = format!("{}rm x{}", "$(".repeat(5000), ")".repeat(5000));
     for command in [
         "/bin/r'm' x",
@@ -169,9 +240,15 @@ fn a_deny_rule_sees_through_spelling_wrappers_and_nesting() {
         assert!(is_denied(command), "{command}");
     }
     for lines in [60, 5000] {
-        assert!(is_denied(&format!("cat >lock <<'E'\n{}E", "print(a[i])\n".repeat(lines))));
+        assert!(is_denied(&format!(
+            "cat >lock <<'E'\n{}E",
+            "print(a[i])\n".repeat(lines)
+        )));
     }
-    assert!(!is_denied(&format!("cat >a <<'E'\n{}# rm\nE", "print(a[i])\n".repeat(500))));
+    assert!(!is_denied(&format!(
+        "cat >a <<'E'\n{}# rm\nE",
+        "print(a[i])\n".repeat(500)
+    )));
     for command in [
         "git stash push",
         "chmod -R 7 x",
@@ -201,8 +278,17 @@ fn what_would_overwhelm_the_parser_is_not_parsed() {
 
 #[test]
 fn nesting_up_to_the_limit_fits_the_parsers_stack() {
-    for (open, close) in [("$(x ')' ", ")"), ("( x ')'; ", " )"), ("${a:-'}'", "}"), ("if ", "; then x; fi")] {
-        assert!(!script(&format!("{}x{}", open.repeat(1990), close.repeat(1990))).parts.is_empty());
+    for (open, close) in [
+        ("$(x ')' ", ")"),
+        ("( x ')'; ", " )"),
+        ("${a:-'}'", "}"),
+        ("if ", "; then x; fi"),
+    ] {
+        assert!(
+            !script(&format!("{}x{}", open.repeat(1990), close.repeat(1990)))
+                .parts
+                .is_empty()
+        );
     }
 }
 
@@ -210,29 +296,72 @@ fn nesting_up_to_the_limit_fits_the_parsers_stack() {
 fn restrictions_are_read_widely_and_permissions_narrowly() {
     let anchors = policy(&[], &[]).anchors;
     let matches = |rule: &str, subject| {
-        [Stance::Permits, Stance::Restricts].map(|stance| Rule::parse(rule, stance, &anchors).unwrap().matches(subject))
+        [Stance::Permits, Stance::Restricts].map(|stance| {
+            Rule::parse(rule, stance, &anchors)
+                .unwrap()
+                .matches(subject)
+        })
     };
-    let [nested, upper, home] = ["/work/a/key.txt", "/work/SRC/x", "/home/n/x"].map(|path| place(Path::new(path)));
-    let [url, disguised] = ["https://me@api.example.com/v1", "https://x.org/a.com/v1"].map(|url| url.parse().unwrap());
-    assert_eq!(matches("Read(key.txt)", Subject::File(Access::Read, &nested)), [false, true]);
-    assert_eq!(matches("Write(src/**)", Subject::File(Access::Write, &upper)), [false, true]);
-    assert_eq!(matches("read( ~/n/ )", Subject::File(Access::Read, &home)), [true, true]);
-    assert_eq!(matches("Write(**)", Subject::File(Access::Write, &home)), [false, true]);
-    assert_eq!(matches("Fetch(domain:example.com)", Subject::Url(&url)), [false, true]);
-    assert_eq!(matches("Fetch(https://api.example.com/*)", Subject::Url(&url)), [true, true]);
-    assert_eq!(matches("Fetch(https://api.example.co)", Subject::Url(&url)), [false, false]);
-    assert_eq!(matches("Fetch(https://*.com/v1)", Subject::Url(&disguised)), [false, true]);
-    assert_eq!(matches("Fetch(api.example.com/v1)", Subject::Url(&url)), [true, true]);
-    assert_eq!(matches("mcp__my.server__*", Subject::Tool("mcp__my_server__x")), [true, true]);
+    let [nested, upper, home] =
+        ["/work/a/key.txt", "/work/SRC/x", "/home/n/x"].map(|path| place(Path::new(path)));
+    let [url, disguised] =
+        ["https://me@api.example.com/v1", "https://x.org/a.com/v1"].map(|url| url.parse().unwrap());
+    assert_eq!(
+        matches("Read(key.txt)", Subject::File(Access::Read, &nested)),
+        [false, true]
+    );
+    assert_eq!(
+        matches("Write(src/**)", Subject::File(Access::Write, &upper)),
+        [false, true]
+    );
+    assert_eq!(
+        matches("read( ~/n/ )", Subject::File(Access::Read, &home)),
+        [true, true]
+    );
+    assert_eq!(
+        matches("Write(**)", Subject::File(Access::Write, &home)),
+        [false, true]
+    );
+    assert_eq!(
+        matches("Fetch(domain:example.com)", Subject::Url(&url)),
+        [false, true]
+    );
+    assert_eq!(
+        matches("Fetch(https://api.example.com/*)", Subject::Url(&url)),
+        [true, true]
+    );
+    assert_eq!(
+        matches("Fetch(https://api.example.co)", Subject::Url(&url)),
+        [false, false]
+    );
+    assert_eq!(
+        matches("Fetch(https://*.com/v1)", Subject::Url(&disguised)),
+        [false, true]
+    );
+    assert_eq!(
+        matches("Fetch(api.example.com/v1)", Subject::Url(&url)),
+        [true, true]
+    );
+    assert_eq!(
+        matches("mcp__my.server__*", Subject::Tool("mcp__my_server__x")),
+        [true, true]
+    );
     assert_eq!(matches("Bash", Subject::Tool("exec")), [true, true]);
-    assert_eq!(matches("WebSearch", Subject::Tool("web_search")), [true, true]);
-    assert_eq!(matches("mcp__*__delete", Subject::Tool("mcp__a__delete")), [true, true]);
+    assert_eq!(
+        matches("WebSearch", Subject::Tool("web_search")),
+        [true, true]
+    );
+    assert_eq!(
+        matches("mcp__*__delete", Subject::Tool("mcp__a__delete")),
+        [true, true]
+    );
     assert_eq!(matches("edit", Subject::Tool("apply_patch")), [false, true]);
 }
 
 const PIECES: [&str; 34] = [
-    "one", "two", "one ", "two ", " ", " ", ";", " && ", " || ", " | ", "\n", "'", "\"", "\\", "\\\n", "$", "$(", "`",
-    "(", ")", "{ ", "; }", "#", ",", "=", "x", "<<<", "<<E\n", "\nE\n", "!", "~", "{", "}", "\t",
+    "one", "two", "one ", "two ", " ", " ", ";", " && ", " || ", " | ", "\n", "'", "\"", "\\",
+    "\\\n", "$", "$(", "`", "(", ")", "{ ", "; }", "#", ",", "=", "x", "<<<", "<<E\n", "\nE\n",
+    "!", "~", "{", "}", "\t",
 ];
 
 proptest! {

@@ -4,12 +4,38 @@
 pub const TOOL_NAMES: [(&str, &[&str]); 14] = [
     ("read", &["read_file", "view_file", "view", "NotebookRead"]),
     ("grep", &["grep_search", "search_file_content"]),
-    ("glob", &["LS", "list_dir", "find_by_name", "find_file_by_name"]),
-    ("edit", &["MultiEdit", "NotebookEdit", "edit_file", "str_replace"]),
+    (
+        "glob",
+        &["LS", "list_dir", "find_by_name", "find_file_by_name"],
+    ),
+    (
+        "edit",
+        &["MultiEdit", "NotebookEdit", "edit_file", "str_replace"],
+    ),
     ("write", &["write_file", "write_to_file", "create_file"]),
     ("apply_patch", &["patch"]),
-    ("exec", &["Bash", "Shell", "PowerShell", "terminal", "run_command", "run_shell_command", "exec_command"]),
-    ("job", &["BashOutput", "KillShell", "KillBash", "get_output", "command_status"]),
+    (
+        "exec",
+        &[
+            "Bash",
+            "Shell",
+            "PowerShell",
+            "terminal",
+            "run_command",
+            "run_shell_command",
+            "exec_command",
+        ],
+    ),
+    (
+        "job",
+        &[
+            "BashOutput",
+            "KillShell",
+            "KillBash",
+            "get_output",
+            "command_status",
+        ],
+    ),
     ("update_plan", &["TodoWrite", "todo_list"]),
     ("web_search", &["search_web"]),
     ("webfetch", &["Fetch", "read_url_content"]),

@@ -24,7 +24,11 @@ pub struct Capture {
 
 enum Saved {
     NotNeeded,
-    To { file: File, line: Vec<u8>, written: u64 },
+    To {
+        file: File,
+        line: Vec<u8>,
+        written: u64,
+    },
     Failed,
 }
 
@@ -48,7 +52,8 @@ impl Capture {
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.total += bytes.len() as u64;
-        self.head.extend(&bytes[..bytes.len().min(HEAD - self.head.len())]);
+        self.head
+            .extend(&bytes[..bytes.len().min(HEAD - self.head.len())]);
         if self.total > (HEAD + TAIL) as u64 && self.save(bytes).is_err() {
             self.saved = Saved::Failed;
         }
@@ -61,11 +66,21 @@ impl Capture {
     /// Saves whole lines, so that an escape or a token is never split. Empty `bytes` save the unfinished line too.
     fn save(&mut self, bytes: &[u8]) -> io::Result<()> {
         if let Saved::NotNeeded = self.saved {
-            self.path.parent().map_or(Ok(()), disk::create_private_dir)?;
+            self.path
+                .parent()
+                .map_or(Ok(()), disk::create_private_dir)?;
             let file = disk::private().truncate(true).open(&self.path)?;
-            self.saved = Saved::To { file, line: self.recent.clone(), written: 0 };
+            self.saved = Saved::To {
+                file,
+                line: self.recent.clone(),
+                written: 0,
+            };
         }
-        if let Saved::To { file, line, written } = &mut self.saved
+        if let Saved::To {
+            file,
+            line,
+            written,
+        } = &mut self.saved
             && *written < MAX_SAVED
         {
             line.extend_from_slice(bytes);
@@ -104,11 +119,16 @@ impl Capture {
         } else {
             let rest = match (self.save(&[]), &self.saved) {
                 (Err(_), _) | (_, Saved::Failed) => "it could not be saved".to_owned(),
-                _ if self.total > MAX_SAVED => format!("read or grep its first 16 MiB in {}", self.path.display()),
+                _ if self.total > MAX_SAVED => {
+                    format!("read or grep its first 16 MiB in {}", self.path.display())
+                }
                 _ => format!("read or grep all of it in {}", self.path.display()),
             };
             let (head, tail) = (readable(&self.head), readable(self.since(0, TAIL)));
-            format!("{head}\n[… {} bytes of output left out; {rest} …]\n{tail}", unread - (HEAD + TAIL) as u64)
+            format!(
+                "{head}\n[… {} bytes of output left out; {rest} …]\n{tail}",
+                unread - (HEAD + TAIL) as u64
+            )
         };
         self.read_up_to = self.total;
         self.head.clear();

@@ -100,7 +100,11 @@ impl Job {
 
     async fn read_from(&self, pipe: &mut ChildStdout) {
         let mut buffer = Vec::with_capacity(64 << 10);
-        while pipe.read_buf(&mut buffer).await.is_ok_and(|count| count > 0) {
+        while pipe
+            .read_buf(&mut buffer)
+            .await
+            .is_ok_and(|count| count > 0)
+        {
             self.output.lock().push(&buffer);
             self.state.send_modify(|_| ());
             buffer.clear();
@@ -109,7 +113,12 @@ impl Job {
         }
     }
 
-    async fn supervise(self: Arc<Self>, mut tree: Tree, mut pipe: ChildStdout, confinement: Option<Confinement>) {
+    async fn supervise(
+        self: Arc<Self>,
+        mut tree: Tree,
+        mut pipe: ChildStdout,
+        confinement: Option<Confinement>,
+    ) {
         let exit = async {
             tokio::select! {
                 status = tree.wait() => status,
@@ -127,7 +136,9 @@ impl Job {
         drop(confinement);
         self.state.send_replace(Some(ending));
         // What the command left running may keep writing, and ends with the session.
-        let (Some(mut tree), stop) = (tree, self.stop.clone()) else { return };
+        let (Some(mut tree), stop) = (tree, self.stop.clone()) else {
+            return;
+        };
         let left_behind = async move {
             self.read_from(&mut pipe).await;
             drop((self, pipe));
@@ -155,13 +166,26 @@ pub struct Jobs {
 impl Jobs {
     pub fn new(saved_output: PathBuf) -> Self {
         let (background, last_id, closing, supervisors) = Default::default();
-        Self { saved_output, background, last_id, closing, supervisors }
+        Self {
+            saved_output,
+            background,
+            last_id,
+            closing,
+            supervisors,
+        }
     }
 
     /// Starts `command` with its stdout and stderr on one pipe, so that their order is kept.
-    pub fn start(&self, label: &str, mut command: Command, confinement: Option<Confinement>) -> io::Result<Arc<Job>> {
+    pub fn start(
+        &self,
+        label: &str,
+        mut command: Command,
+        confinement: Option<Confinement>,
+    ) -> io::Result<Arc<Job>> {
         if self.running().len() >= MAX_RUNNING {
-            return Err(io::Error::other(format!("{MAX_RUNNING} jobs are running already; stop one first")));
+            return Err(io::Error::other(format!(
+                "{MAX_RUNNING} jobs are running already; stop one first"
+            )));
         }
         let (reader, writer) = io::pipe()?;
         command.stdout(writer.try_clone()?).stderr(writer);
@@ -174,18 +198,29 @@ impl Jobs {
         prune(&self.saved_output);
         let job = Arc::new(Job {
             command: label.to_owned(),
-            sandbox_signs: confinement.as_ref().map(|confinement| confinement.signs.clone()).unwrap_or_default(),
-            output: Mutex::new(Capture::new(self.saved_output.join(format!("{}.log", uuid::Uuid::now_v7().simple())))),
+            sandbox_signs: confinement
+                .as_ref()
+                .map(|confinement| confinement.signs.clone())
+                .unwrap_or_default(),
+            output: Mutex::new(Capture::new(
+                self.saved_output
+                    .join(format!("{}.log", uuid::Uuid::now_v7().simple())),
+            )),
             state: watch::Sender::new(None),
             stop: self.closing.child_token(),
         });
-        self.supervisors.spawn(job.clone().supervise(tree, pipe, confinement));
+        self.supervisors
+            .spawn(job.clone().supervise(tree, pipe, confinement));
         Ok(job)
     }
 
     /// Takes over what an ended child left running, so that it ends with the session.
     pub fn adopt(&self, mut tree: Tree) {
-        self.supervisors.spawn(self.closing.clone().run_until_cancelled_owned(async move { tree.outlived().await }));
+        self.supervisors.spawn(
+            self.closing
+                .clone()
+                .run_until_cancelled_owned(async move { tree.outlived().await }),
+        );
     }
 
     /// Lists `job` as one that nobody waits for, and returns its id. That is above `last_used`, since an id from
@@ -199,30 +234,51 @@ impl Jobs {
         {
             background.remove(oldest);
         }
-        background.push(Listed { id, job, reported: false });
+        background.push(Listed {
+            id,
+            job,
+            reported: false,
+        });
         id
     }
 
     pub fn all(&self) -> Vec<(u32, Arc<Job>)> {
-        self.background.lock().iter().map(|listed| (listed.id, listed.job.clone())).collect()
+        self.background
+            .lock()
+            .iter()
+            .map(|listed| (listed.id, listed.job.clone()))
+            .collect()
     }
 
     pub fn running(&self) -> Vec<(u32, Arc<Job>)> {
-        self.all().into_iter().filter(|(_, job)| job.ending().is_none()).collect()
+        self.all()
+            .into_iter()
+            .filter(|(_, job)| job.ending().is_none())
+            .collect()
     }
 
     pub fn get(&self, id: u32) -> Option<Arc<Job>> {
-        self.all().into_iter().find(|(listed, _)| *listed == id).map(|(_, job)| job)
+        self.all()
+            .into_iter()
+            .find(|(listed, _)| *listed == id)
+            .map(|(_, job)| job)
     }
 
     /// The jobs among `which` that have ended since they were last asked for.
     pub fn newly_ended(&self, which: impl Fn(u32) -> bool) -> Vec<(u32, Arc<Job>, Ending)> {
         let report = |listed: &mut Listed| {
-            let ending = listed.job.ending().filter(|_| !listed.reported && which(listed.id))?;
+            let ending = listed
+                .job
+                .ending()
+                .filter(|_| !listed.reported && which(listed.id))?;
             listed.reported = true;
             Some((listed.id, listed.job.clone(), ending))
         };
-        self.background.lock().iter_mut().filter_map(report).collect()
+        self.background
+            .lock()
+            .iter_mut()
+            .filter_map(report)
+            .collect()
     }
 
     /// Ends every command, and all that they left running.
@@ -235,7 +291,16 @@ impl Jobs {
 
 /// Keeps the newest saved outputs. Their names sort by time.
 fn prune(folder: &Path) {
-    let mut files: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut files: Vec<_> = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     files.sort();
-    files.iter().rev().skip(MAX_SAVED_FILES - 1).for_each(|file| drop(fs::remove_file(file)));
+    files
+        .iter()
+        .rev()
+        .skip(MAX_SAVED_FILES - 1)
+        .for_each(|file| drop(fs::remove_file(file)));
 }

@@ -39,11 +39,17 @@ const UNSET: [&str; 3] = ["GIT_ASKPASS", "SSH_ASKPASS", "CDPATH"];
 fn bare_command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     for (name, value) in std::env::vars_os() {
-        if secrets::KEY_VARIABLES.iter().any(|key| name == *key) || secrets::appear_in(&value.to_string_lossy()) {
+        if secrets::KEY_VARIABLES.iter().any(|key| name == *key)
+            || secrets::appear_in(&value.to_string_lossy())
+        {
             command.env_remove(name);
         }
     }
-    command.env("PATH", shell::inherited_path()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+        .env("PATH", shell::inherited_path())
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     command
 }
 
@@ -55,7 +61,11 @@ pub async fn command(program: impl AsRef<OsStr>, cwd: &Path) -> Command {
         Ok(found) => bare_command(found),
         Err(_) => bare_command(program),
     };
-    command.current_dir(cwd).env("PATH", path).env("PWD", cwd).envs(NO_PROMPTS);
+    command
+        .current_dir(cwd)
+        .env("PATH", path)
+        .env("PWD", cwd)
+        .envs(NO_PROMPTS);
     for name in UNSET {
         command.env_remove(name);
     }

@@ -28,8 +28,13 @@ impl Placeholder {
     }
 
     fn existing(path: &Path) -> Option<Self> {
-        fs::symlink_metadata(path).ok().filter(|meta| meta.is_dir() && disk::mode_of(meta) == Some(MODE))?;
-        Some(Self { path: path.to_owned(), lock: File::open(path).ok()? })
+        fs::symlink_metadata(path)
+            .ok()
+            .filter(|meta| meta.is_dir() && disk::mode_of(meta) == Some(MODE))?;
+        Some(Self {
+            path: path.to_owned(),
+            lock: File::open(path).ok()?,
+        })
     }
 
     /// Removes one that a killed agent left behind.

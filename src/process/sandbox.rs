@@ -40,7 +40,12 @@ const CACHE_VARIABLES: [&str; 7] = [
     "CLANG_MODULE_CACHE_PATH",
 ];
 /// These lead to services that would act for the command, outside the sandbox.
-const SOCKET_VARIABLES: [&str; 4] = ["SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_HOST", "DISPLAY"];
+const SOCKET_VARIABLES: [&str; 4] = [
+    "SSH_AUTH_SOCK",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "DOCKER_HOST",
+    "DISPLAY",
+];
 
 /// Each guarded path is a mount, and a thousand of them take seconds.
 const MAX_GUARDED: usize = 1000;
@@ -73,18 +78,37 @@ pub async fn sandbox_problem() -> Option<&'static str> {
         let (program, arguments, advice): (_, &[&str], _) = match std::env::consts::OS {
             "linux" => (
                 "bwrap",
-                &["--ro-bind", "/", "/", "--proc", "/proc", "--unshare-net", "--unshare-pid", "true"],
+                &[
+                    "--ro-bind",
+                    "/",
+                    "/",
+                    "--proc",
+                    "/proc",
+                    "--unshare-net",
+                    "--unshare-pid",
+                    "true",
+                ],
                 "install bubblewrap",
             ),
-            "macos" => {
-                ("/usr/bin/sandbox-exec", &["-p", "(version 1)(allow default)", "/usr/bin/true"], "it comes with macOS")
-            }
+            "macos" => (
+                "/usr/bin/sandbox-exec",
+                &["-p", "(version 1)(allow default)", "/usr/bin/true"],
+                "it comes with macOS",
+            ),
             _ => return Some("this system has none that the agent can use".to_owned()),
         };
         let mut command = super::command(program, Path::new("/")).await;
-        match command.args(arguments).stderr(std::process::Stdio::piped()).output().await {
+        match command
+            .args(arguments)
+            .stderr(std::process::Stdio::piped())
+            .output()
+            .await
+        {
             Ok(output) if output.status.success() => None,
-            Ok(output) => Some(text::one_line(&String::from_utf8_lossy(&output.stderr), 200)),
+            Ok(output) => Some(text::one_line(
+                &String::from_utf8_lossy(&output.stderr),
+                200,
+            )),
             Err(_) => Some(format!("{program} was not found; {advice}")),
         }
     };
@@ -99,8 +123,11 @@ impl Fence {
             ));
         }
         // A socket's path has 104 bytes on macOS, so the folder there must have a short one.
-        let temporary =
-            if cfg!(target_os = "macos") { system_temporary().join("cascade-acp") } else { self.scratch.join("tmp") };
+        let temporary = if cfg!(target_os = "macos") {
+            system_temporary().join("cascade-acp")
+        } else {
+            self.scratch.join("tmp")
+        };
         let caches = self.scratch.join("cache");
         disk::create_private_dir(&temporary)?;
         disk::create_private_dir(&caches)?;
@@ -108,20 +135,35 @@ impl Fence {
         let mut command;
         if cfg!(target_os = "macos") {
             command = super::command("/usr/bin/sandbox-exec", cwd).await;
-            command.args(self.seatbelt(&temporary)).env("TMPDIR", &temporary);
+            command
+                .args(self.seatbelt(&temporary))
+                .env("TMPDIR", &temporary);
         } else {
-            placeholders.extend(self.read_only.iter().filter_map(|path| Placeholder::at(path)));
+            placeholders.extend(
+                self.read_only
+                    .iter()
+                    .filter_map(|path| Placeholder::at(path)),
+            );
             command = super::command("bwrap", cwd).await;
-            command.args(self.bubblewrap(&temporary, cwd)).env("TMPDIR", "/tmp");
+            command
+                .args(self.bubblewrap(&temporary, cwd))
+                .env("TMPDIR", "/tmp");
         }
         let shell = Shell::get();
-        shell.pass(script, command.arg(&shell.program).env("CARGO_NET_OFFLINE", "true"));
+        shell.pass(
+            script,
+            command.arg(&shell.program).env("CARGO_NET_OFFLINE", "true"),
+        );
         command.envs(CACHE_VARIABLES.map(|name| (name, caches.join(name.to_lowercase()))));
         for name in SOCKET_VARIABLES {
             command.env_remove(name);
         }
-        let names = self.hidden.iter().filter(|path| self.writable.iter().any(|root| path.starts_with(root)));
-        let names = names.filter_map(|path| Some(path.file_name()?.to_string_lossy().to_lowercase()));
+        let names = self
+            .hidden
+            .iter()
+            .filter(|path| self.writable.iter().any(|root| path.starts_with(root)));
+        let names =
+            names.filter_map(|path| Some(path.file_name()?.to_string_lossy().to_lowercase()));
         Ok((
             command,
             Confinement {
@@ -142,20 +184,35 @@ impl Fence {
             arguments.extend(paths.iter().map(Into::into));
         };
         add("--bind", &[temporary, Path::new("/tmp")]);
-        self.writable.iter().chain([&self.scratch]).chain(&self.pinned).for_each(|path| add("--bind", &[path, path]));
-        self.read_only.iter().for_each(|path| add("--ro-bind-try", &[path, path]));
-        let in_hidden_folder = |path: &Path| self.hidden.iter().any(|other| other != path && path.starts_with(other));
-        let hidden = self
-            .hidden
+        self.writable
             .iter()
-            .cloned()
-            .chain(listening_sockets().filter(|socket| !self.writable.iter().any(|root| socket.starts_with(root))));
-        let hidden: BTreeSet<_> = hidden.filter(|path| path.exists() && !in_hidden_folder(path)).collect();
+            .chain([&self.scratch])
+            .chain(&self.pinned)
+            .for_each(|path| add("--bind", &[path, path]));
+        self.read_only
+            .iter()
+            .for_each(|path| add("--ro-bind-try", &[path, path]));
+        let in_hidden_folder = |path: &Path| {
+            self.hidden
+                .iter()
+                .any(|other| other != path && path.starts_with(other))
+        };
+        let hidden = self.hidden.iter().cloned().chain(
+            listening_sockets()
+                .filter(|socket| !self.writable.iter().any(|root| socket.starts_with(root))),
+        );
+        let hidden: BTreeSet<_> = hidden
+            .filter(|path| path.exists() && !in_hidden_folder(path))
+            .collect();
         let (folders, files): (Vec<_>, Vec<_>) = hidden.iter().partition(|path| path.is_dir());
-        files.iter().for_each(|file| add("--ro-bind", &[Path::new("/dev/null"), file]));
+        files
+            .iter()
+            .for_each(|file| add("--ro-bind", &[Path::new("/dev/null"), file]));
         folders.iter().for_each(|folder| add("--tmpfs", &[folder]));
         add("--ro-bind-try", &[&self.saved_output, &self.saved_output]);
-        folders.iter().for_each(|folder| add("--remount-ro", &[folder]));
+        folders
+            .iter()
+            .for_each(|folder| add("--remount-ro", &[folder]));
         add("--chdir", &[cwd]);
         add("--", &[]);
         arguments
@@ -175,19 +232,37 @@ impl Fence {
         // `mktemp` and the developer tools use the user's temporary folder whatever TMPDIR says, and bash's
         // here-documents use `/tmp/sh-thd*`.
         let (system, temporary) = (system_temporary(), temporary.to_owned());
-        let sockets = self
+        let sockets = self.writable.iter().chain([&temporary]).map(|path| {
+            (
+                "allow network-bind network-inbound network-outbound (subpath",
+                path,
+            )
+        });
+        let writable = self
             .writable
             .iter()
-            .chain([&temporary])
-            .map(|path| ("allow network-bind network-inbound network-outbound (subpath", path));
-        let writable =
-            self.writable.iter().chain([&self.scratch, &system]).map(|path| ("allow file-write* (subpath", path));
-        let read_only = self.read_only.iter().map(|path| ("deny file-write* (subpath", path));
-        let hidden = self.hidden.iter().map(|path| ("deny file-read-data file-write* (subpath", path));
-        let pinned = self.pinned.iter().map(|path| ("deny file-write-unlink (literal", path));
+            .chain([&self.scratch, &system])
+            .map(|path| ("allow file-write* (subpath", path));
+        let read_only = self
+            .read_only
+            .iter()
+            .map(|path| ("deny file-write* (subpath", path));
+        let hidden = self
+            .hidden
+            .iter()
+            .map(|path| ("deny file-read-data file-write* (subpath", path));
+        let pinned = self
+            .pinned
+            .iter()
+            .map(|path| ("deny file-write-unlink (literal", path));
         let saved_output = ("allow file-read-data (subpath", &self.saved_output);
-        for (index, (rule, path)) in
-            sockets.chain(writable).chain(pinned).chain(read_only).chain(hidden).chain([saved_output]).enumerate()
+        for (index, (rule, path)) in sockets
+            .chain(writable)
+            .chain(pinned)
+            .chain(read_only)
+            .chain(hidden)
+            .chain([saved_output])
+            .enumerate()
         {
             profile += &format!("({rule} (param \"P{index}\")))");
             let mut definition = OsString::from(format!("P{index}="));
@@ -205,9 +280,19 @@ fn system_temporary() -> PathBuf {
 
 /// Unix sockets that the covered `/run` and `/tmp` do not hide. A read-only mount does not stop a connection.
 fn listening_sockets() -> impl Iterator<Item = PathBuf> {
-    let table = String::from_utf8_lossy(&fs::read("/proc/net/unix").unwrap_or_default()).into_owned();
-    let named: std::collections::HashSet<_> =
-        table.lines().filter_map(|line| Some(&line[line.find(" /")? + 1..])).collect();
-    let sockets: Vec<_> = named.into_iter().filter_map(|path| fs::canonicalize(path).ok()).collect();
-    sockets.into_iter().filter(|socket| !["/run", "/tmp", "/dev"].iter().any(|covered| socket.starts_with(covered)))
+    let table =
+        String::from_utf8_lossy(&fs::read("/proc/net/unix").unwrap_or_default()).into_owned();
+    let named: std::collections::HashSet<_> = table
+        .lines()
+        .filter_map(|line| Some(&line[line.find(" /")? + 1..]))
+        .collect();
+    let sockets: Vec<_> = named
+        .into_iter()
+        .filter_map(|path| fs::canonicalize(path).ok())
+        .collect();
+    sockets.into_iter().filter(|socket| {
+        !["/run", "/tmp", "/dev"]
+            .iter()
+            .any(|covered| socket.starts_with(covered))
+    })
 }

@@ -32,21 +32,32 @@ impl Shell {
     /// Bash where there is one, whatever the login shell is: models write it, and the policy parses it.
     pub fn get() -> &'static Self {
         static SHELL: LazyLock<Shell> = LazyLock::new(|| {
-            let posix = |program| Shell { program, syntax: Syntax::Posix };
+            let posix = |program| Shell {
+                program,
+                syntax: Syntax::Posix,
+            };
             if !cfg!(windows) {
                 return posix(installed("bash").next().unwrap_or_else(|| "/bin/sh".into()));
             }
             // The `bash` on a Windows PATH is usually WSL's, which sees other files. Git's is the one to use.
             let installers = [
                 r"C:\Program Files\Git\cmd\git.exe".into(),
-                std::env::home_dir().unwrap_or_default().join(r"scoop\apps\git\current\cmd\git.exe"),
+                std::env::home_dir()
+                    .unwrap_or_default()
+                    .join(r"scoop\apps\git\current\cmd\git.exe"),
             ];
             let beside = |git: PathBuf| {
-                git.ancestors().skip(2).take(2).map(|dir| dir.join("bin/bash.exe")).find(|path| path.is_file())
+                git.ancestors()
+                    .skip(2)
+                    .take(2)
+                    .map(|dir| dir.join("bin/bash.exe"))
+                    .find(|path| path.is_file())
             };
             let bash = installed("git").chain(installers).find_map(beside);
             bash.map(posix).unwrap_or_else(|| Shell {
-                program: installed("pwsh").next().unwrap_or_else(|| "powershell.exe".into()),
+                program: installed("pwsh")
+                    .next()
+                    .unwrap_or_else(|| "powershell.exe".into()),
                 syntax: Syntax::PowerShell,
             })
         });
@@ -54,19 +65,24 @@ impl Shell {
     }
 
     pub fn name(&self) -> String {
-        self.program.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+        self.program
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     }
 
     /// Has `command`, which starts this shell, run `script`.
     pub(super) fn pass(&self, script: &str, command: &mut Command) {
         match self.syntax {
             // Git's bash halves the backslashes of an argument, and would run other text than was judged.
-            Syntax::Posix if cfg!(windows) => {
-                command.env("CASCADE_ACP_SCRIPT", script).args(["-c", "eval \"$CASCADE_ACP_SCRIPT\""])
-            }
+            Syntax::Posix if cfg!(windows) => command
+                .env("CASCADE_ACP_SCRIPT", script)
+                .args(["-c", "eval \"$CASCADE_ACP_SCRIPT\""]),
             Syntax::Posix => command.args(["-c", "--", script]),
             Syntax::PowerShell => {
-                let script = format!("[Console]::OutputEncoding = [Text.UTF8Encoding]::new(); {script}");
+                let script =
+                    format!("[Console]::OutputEncoding = [Text.UTF8Encoding]::new(); {script}");
                 command.args(["-NoProfile", "-NonInteractive", "-Command", &script])
             }
         };
@@ -95,7 +111,9 @@ pub(super) fn inherited_path() -> OsString {
 }
 
 fn installed(program: &'static str) -> impl Iterator<Item = PathBuf> {
-    which::which_in_global(program, Some(inherited_path())).into_iter().flatten()
+    which::which_in_global(program, Some(inherited_path()))
+        .into_iter()
+        .flatten()
 }
 
 /// The login shell's PATH, behind any folders that only ours has (an active virtual environment, say).
@@ -103,7 +121,9 @@ pub async fn user_path() -> &'static OsString {
     static PATH: OnceCell<OsString> = OnceCell::const_new();
     PATH.get_or_init(async || {
         let inherited = inherited_path();
-        let Ok(Some(login)) = tokio::time::timeout(LOGIN_SHELL_TIMEOUT, login_path()).await else { return inherited };
+        let Ok(Some(login)) = tokio::time::timeout(LOGIN_SHELL_TIMEOUT, login_path()).await else {
+            return inherited;
+        };
         let login: Vec<_> = env::split_paths(&login).collect();
         let own = env::split_paths(&inherited).filter(|dir| !login.contains(dir));
         absolute_path_list(own.chain(login.iter().cloned()))
@@ -115,9 +135,20 @@ async fn login_path() -> Option<String> {
     const MARK: &str = "cascade-acp-path";
     let mut command = super::bare_command(paths::variable("SHELL").filter(|_| cfg!(unix))?);
     // Interactive too, since version managers set themselves up in the rc files.
-    command.args(["-l", "-i", "-c", &format!("echo; echo {MARK}; /usr/bin/printenv PATH")]).stdout(Stdio::piped());
+    command
+        .args([
+            "-l",
+            "-i",
+            "-c",
+            &format!("echo; echo {MARK}; /usr/bin/printenv PATH"),
+        ])
+        .stdout(Stdio::piped());
     // A profile may put `.` in the PATH and then run programs, so it must not start in a repository.
-    command.current_dir(env::home_dir().filter(|home| home.is_dir()).unwrap_or_else(|| "/".into()));
+    command.current_dir(
+        env::home_dir()
+            .filter(|home| home.is_dir())
+            .unwrap_or_else(|| "/".into()),
+    );
     let mut tree = Tree::spawn(command).ok()?;
     let mut lines = BufReader::new(tree.stdout()?.take(MAX_LOGIN_OUTPUT)).split(b'\n');
     while !lines.next_segment().await.ok()??.ends_with(MARK.as_bytes()) {}

@@ -29,15 +29,25 @@ impl Tree {
         let child = {
             use process_wrap::tokio::{CommandWrap, CreationFlags, JobObject, KillOnDrop};
             const CREATE_NO_WINDOW: u32 = 0x0800_0000;
-            CommandWrap::from(command).wrap(CreationFlags(CREATE_NO_WINDOW)).wrap(KillOnDrop).wrap(JobObject).spawn()?
+            CommandWrap::from(command)
+                .wrap(CreationFlags(CREATE_NO_WINDOW))
+                .wrap(KillOnDrop)
+                .wrap(JobObject)
+                .spawn()?
         };
-        Ok(Self { leader: child.id(), child })
+        Ok(Self {
+            leader: child.id(),
+            child,
+        })
     }
 
     /// If this process was started as an agent's watchdog, does that job and exits.
     pub fn become_watchdog_if_asked() {
         #[cfg(unix)]
-        if std::env::args_os().nth(1).is_some_and(|argument| argument == watchdog::ARGUMENT) {
+        if std::env::args_os()
+            .nth(1)
+            .is_some_and(|argument| argument == watchdog::ARGUMENT)
+        {
             watchdog::run();
             std::process::exit(0);
         }
@@ -96,7 +106,10 @@ impl Tree {
             if unix::group_runs(leader) {
                 continue;
             }
-            if crate::disk::blocking(move || unix::members(&[leader], &[])).await.is_empty() {
+            if crate::disk::blocking(move || unix::members(&[leader], &[]))
+                .await
+                .is_empty()
+            {
                 self.disown();
             }
         }

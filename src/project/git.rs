@@ -25,11 +25,21 @@ pub async fn files_shown_by_git(script: &Script, mode: Mode) -> Option<BTreeSet<
         for folder in script.folders.iter().filter(|folder| folder.is_dir()) {
             let folder = paths::resolve(folder);
             let mut names = Vec::new();
-            for part in script.parts.iter().filter(|part| part.nature == Nature::GitContent) {
+            for part in script
+                .parts
+                .iter()
+                .filter(|part| part.nature == Nature::GitContent)
+            {
                 names.extend(names_shown(&GitSelection::of(&part.words)?, &folder).await?);
             }
             if may_change {
-                names.extend(git(&folder, &["ls-files", "-z", "-co", "--exclude-standard", "--", ":/"]).await?);
+                names.extend(
+                    git(
+                        &folder,
+                        &["ls-files", "-z", "-co", "--exclude-standard", "--", ":/"],
+                    )
+                    .await?,
+                );
             }
 
             // Git's settings and the kind of diff decide which of the two a name starts from.
@@ -66,13 +76,18 @@ async fn names_shown(selection: &GitSelection<'_>, folder: &Path) -> Option<Vec<
         if !blob.contains(':') {
             return None;
         }
-        names.extend(blob.match_indices(':').map(|(at, _)| blob[at + 1..].to_owned()));
+        names.extend(
+            blob.match_indices(':')
+                .map(|(at, _)| blob[at + 1..].to_owned()),
+        );
     }
     Some(names)
 }
 
 async fn is_blob_or_tree(revision: &str, folder: &Path) -> Option<bool> {
-    let kind = git(folder, &["cat-file", "-t", "--", revision]).await?.concat();
+    let kind = git(folder, &["cat-file", "-t", "--", revision])
+        .await?
+        .concat();
     Some(matches!(kind.trim(), "blob" | "tree"))
 }
 
@@ -95,13 +110,25 @@ async fn changed_names(selection: &GitSelection<'_>, folder: &Path) -> Option<Ve
 /// the real command too.
 async fn git(folder: &Path, arguments: &[&str]) -> Option<Vec<String>> {
     let mut command = process::command("git", folder).await;
-    command.args(arguments).env("GIT_OPTIONAL_LOCKS", "0").stdout(Stdio::piped());
+    command
+        .args(arguments)
+        .env("GIT_OPTIONAL_LOCKS", "0")
+        .stdout(Stdio::piped());
     let mut tree = Tree::spawn(command).ok()?;
     let mut output = Vec::new();
-    tree.stdout()?.take(MAX_LISTING as u64).read_to_end(&mut output).await.ok()?;
+    tree.stdout()?
+        .take(MAX_LISTING as u64)
+        .read_to_end(&mut output)
+        .await
+        .ok()?;
     if output.len() == MAX_LISTING {
         return None;
     }
     tree.wait().await.ok()?.code()?;
-    Some(String::from_utf8_lossy(&output).split_terminator('\0').map(str::to_owned).collect())
+    Some(
+        String::from_utf8_lossy(&output)
+            .split_terminator('\0')
+            .map(str::to_owned)
+            .collect(),
+    )
 }

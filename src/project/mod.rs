@@ -59,20 +59,34 @@ pub struct Project {
 }
 
 pub fn user_skill_folders(dirs: &Dirs) -> [PathBuf; 3] {
-    [dirs.devin_config(), dirs.home.join(".agents"), dirs.windsurf_config()].map(|dir| dir.join("skills"))
+    [
+        dirs.devin_config(),
+        dirs.home.join(".agents"),
+        dirs.windsurf_config(),
+    ]
+    .map(|dir| dir.join("skills"))
 }
 
 pub const RULE_FOLDERS: [&str; 2] = [".devin/rules", ".windsurf/rules"];
-pub const SKILL_FOLDERS: [&str; 4] = [".devin/skills", ".agents/skills", ".windsurf/skills", ".claude/skills"];
+pub const SKILL_FOLDERS: [&str; 4] = [
+    ".devin/skills",
+    ".agents/skills",
+    ".windsurf/skills",
+    ".claude/skills",
+];
 
 impl Project {
     pub fn load(dirs: Arc<Dirs>, site: Site, team: Arc<Team>) -> Self {
         let root = paths::resolve(&site.cwd);
-        CONTROL_NAMES.iter().for_each(|name| Placeholder::sweep(&root.join(name)));
+        CONTROL_NAMES
+            .iter()
+            .for_each(|name| Placeholder::sweep(&root.join(name)));
         let folders = paths::from_repository_root(&root);
         let (user, repository) = (Settings::of_user(&dirs), Settings::of_repository(&folders));
         let mut problems = [user.problems, repository.problems].concat();
-        let record = Record::load(&dirs, &root).map_err(|error| problems.push(error)).unwrap_or_default();
+        let record = Record::load(&dirs, &root)
+            .map_err(|error| problems.push(error))
+            .unwrap_or_default();
         let offered = repository.powers;
         let trusted = offered == Powers::default() || record.trusted == Some(fingerprint(&offered));
         let mut powers = user.powers;
@@ -83,11 +97,21 @@ impl Project {
         }
 
         // A relative restriction holds from the repository's root and from the working folder alike.
-        let anchors: Vec<_> =
-            folders.iter().rev().map(|dir| Anchors { root: dir.to_path_buf(), home: dirs.home.clone() }).collect();
+        let anchors: Vec<_> = folders
+            .iter()
+            .rev()
+            .map(|dir| Anchors {
+                root: dir.to_path_buf(),
+                home: dirs.home.clone(),
+            })
+            .collect();
         let mut incomplete = user.incomplete || repository.incomplete;
         let mut parse = |lists: &[&Vec<String>], stance: Stance| -> Vec<Rule> {
-            let anchors = &anchors[..if stance == Stance::Permits { 1 } else { anchors.len() }];
+            let anchors = &anchors[..if stance == Stance::Permits {
+                1
+            } else {
+                anchors.len()
+            }];
             let mut rules = Vec::new();
             for text in lists.iter().copied().flatten() {
                 for anchors in anchors {
@@ -107,21 +131,42 @@ impl Project {
             rules
         };
         let mut allow = parse(&[&powers.allow, &team.allow], Stance::Permits);
-        allow.extend(record.grants.iter().filter_map(|grant| Rule::granted(grant, &anchors[0])));
+        allow.extend(
+            record
+                .grants
+                .iter()
+                .filter_map(|grant| Rule::granted(grant, &anchors[0])),
+        );
         let ask = parse(&[&user.ask, &repository.ask], Stance::Restricts);
-        let deny = parse(&[&user.deny, &repository.deny, &team.deny], Stance::Restricts);
+        let deny = parse(
+            &[&user.deny, &repository.deny, &team.deny],
+            Stance::Restricts,
+        );
         let team_ask = parse(&[&team.ask], Stance::Restricts);
         if incomplete {
-            problems.push("Until the permission rules can be read, every file and command asks first.".into());
+            problems.push(
+                "Until the permission rules can be read, every file and command asks first.".into(),
+            );
         }
 
-        let resolved = |paths: Vec<PathBuf>| paths.iter().map(|path| paths::resolve(path)).collect::<Vec<_>>();
-        let existing = |paths: Vec<PathBuf>| resolved(paths.into_iter().filter(|path| path.exists()).collect());
+        let resolved = |paths: Vec<PathBuf>| {
+            paths
+                .iter()
+                .map(|path| paths::resolve(path))
+                .collect::<Vec<_>>()
+        };
+        let existing = |paths: Vec<PathBuf>| {
+            resolved(paths.into_iter().filter(|path| path.exists()).collect())
+        };
         let roots = [vec![root.clone()], resolved(site.additional.clone())].concat();
         let ignores = Ignores::new(&dirs.home, &roots);
         // A repository's skill folders are not resolved: a link there must not open what it points to.
-        let skills_above =
-            folders.iter().flat_map(|dir| SKILL_FOLDERS.iter().chain(&RULE_FOLDERS).map(|name| dir.join(name)));
+        let skills_above = folders.iter().flat_map(|dir| {
+            SKILL_FOLDERS
+                .iter()
+                .chain(&RULE_FOLDERS)
+                .map(|name| dir.join(name))
+        });
         let user_skills = user_skill_folders(&dirs)
             .into_iter()
             .flat_map(std::fs::read_dir)
@@ -129,18 +174,45 @@ impl Project {
             .flatten()
             .map(|entry| entry.path());
         let libraries = existing(
-            SOURCE_CACHES.iter().chain(&RULE_FOLDERS).map(|cache| dirs.home.join(cache)).chain(user_skills).collect(),
+            SOURCE_CACHES
+                .iter()
+                .chain(&RULE_FOLDERS)
+                .map(|cache| dirs.home.join(cache))
+                .chain(user_skills)
+                .collect(),
         );
-        let linked_control = CONTROL_NAMES.iter().map(|name| root.join(name)).filter(|path| path.is_symlink());
-        let settings_folders = [dirs.config.clone(), dirs.data.clone(), dirs.devin_config(), dirs.windsurf_config()];
+        let linked_control = CONTROL_NAMES
+            .iter()
+            .map(|name| root.join(name))
+            .filter(|path| path.is_symlink());
+        let settings_folders = [
+            dirs.config.clone(),
+            dirs.data.clone(),
+            dirs.devin_config(),
+            dirs.windsurf_config(),
+        ];
         let policy = Policy {
-            libraries: [libraries, skills_above.collect(), vec![paths::resolve(&site.saved_output)]].concat(),
+            libraries: [
+                libraries,
+                skills_above.collect(),
+                vec![paths::resolve(&site.saved_output)],
+            ]
+            .concat(),
             sealed: resolved(
-                [dirs.auth_file(), dirs.checkpoints()].into_iter().chain(dirs.devin_credentials()).collect(),
+                [dirs.auth_file(), dirs.checkpoints()]
+                    .into_iter()
+                    .chain(dirs.devin_credentials())
+                    .collect(),
             ),
             key_stores: links::key_stores(&dirs.home),
             control: resolved(settings_folders.into_iter().chain(linked_control).collect()),
-            rules: Rules { allow, ask, deny, team_ask, incomplete },
+            rules: Rules {
+                allow,
+                ask,
+                deny,
+                team_ask,
+                incomplete,
+            },
             command_cap: team.command_cap,
             sandbox_required: team.sandbox_required,
             anchors: anchors[0].clone(),
@@ -190,7 +262,11 @@ impl Project {
                     .unwrap_or(path),
             ),
         };
-        let mut place = Place { given: paths::tidy(&absolute), real: paths::resolve(&absolute), ignored: false };
+        let mut place = Place {
+            given: paths::tidy(&absolute),
+            real: paths::resolve(&absolute),
+            ignored: false,
+        };
         let ignored = place.spellings().any(|path| self.ignores.cover(path));
         place.ignored = ignored;
         place
@@ -198,31 +274,52 @@ impl Project {
 
     /// The place of a path that a walk found, which has no links in it.
     pub fn found(&self, real: PathBuf) -> Place {
-        Place { given: real.clone(), ignored: self.ignores.cover(&real), real }
+        Place {
+            given: real.clone(),
+            ignored: self.ignores.cover(&real),
+            real,
+        }
     }
 
     /// `path` as short as it can be said from the working folder.
     pub fn shorten(&self, path: &Path) -> String {
-        let relative = path.strip_prefix(&self.site.cwd).or_else(|_| path.strip_prefix(&self.root)).unwrap_or(path);
-        if relative.as_os_str().is_empty() { ".".into() } else { relative.display().to_string() }
+        let relative = path
+            .strip_prefix(&self.site.cwd)
+            .or_else(|_| path.strip_prefix(&self.root))
+            .unwrap_or(path);
+        if relative.as_os_str().is_empty() {
+            ".".into()
+        } else {
+            relative.display().to_string()
+        }
     }
 
     /// Keeps "always allow" rules. They hold from now on even if they cannot be saved.
     pub fn grant(&self, grants: &[Grant]) -> Result<(), String> {
         let mut current = self.policy.write();
         let policy = Arc::make_mut(&mut current);
-        policy.rules.allow.extend(grants.iter().filter_map(|grant| Rule::granted(grant, &policy.anchors)));
-        Record::update(&self.dirs, &self.root, |record| record.grants.extend_from_slice(grants))
+        policy.rules.allow.extend(
+            grants
+                .iter()
+                .filter_map(|grant| Rule::granted(grant, &policy.anchors)),
+        );
+        Record::update(&self.dirs, &self.root, |record| {
+            record.grants.extend_from_slice(grants)
+        })
     }
 
     /// Trusts the repository's powers as they are now, from the next [`load`](Self::load) on.
     pub fn trust(&self) -> Result<(), String> {
-        Record::update(&self.dirs, &self.root, |record| record.trusted = Some(fingerprint(&self.offered)))
+        Record::update(&self.dirs, &self.root, |record| {
+            record.trusted = Some(fingerprint(&self.offered))
+        })
     }
 
     /// Takes back the trust, and every "always allow".
     pub fn revoke(&self) -> Result<(), String> {
-        Record::update(&self.dirs, &self.root, |record| (record.trusted, record.grants) = (None, Vec::new()))
+        Record::update(&self.dirs, &self.root, |record| {
+            (record.trusted, record.grants) = (None, Vec::new())
+        })
     }
 }
 

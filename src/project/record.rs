@@ -26,7 +26,9 @@ pub fn workspace_key(root: &Path) -> Digest {
 
 impl Record {
     pub fn path(dirs: &Dirs, root: &Path) -> PathBuf {
-        dirs.data.join("workspaces").join(format!("{}.json", workspace_key(root).as_str()))
+        dirs.data
+            .join("workspaces")
+            .join(format!("{}.json", workspace_key(root).as_str()))
     }
 
     pub fn load(dirs: &Dirs, root: &Path) -> Result<Self, String> {
@@ -34,7 +36,10 @@ impl Record {
     }
 
     pub fn update(dirs: &Dirs, root: &Path, change: impl FnOnce(&mut Self)) -> Result<(), String> {
-        let mut record = Self { workspace: root.to_owned(), ..Self::load(dirs, root)? };
+        let mut record = Self {
+            workspace: root.to_owned(),
+            ..Self::load(dirs, root)?
+        };
         change(&mut record);
         let path = Self::path(dirs, root);
         let write = || disk::write_private(&path, &serde_json::to_vec_pretty(&record)?);

@@ -93,19 +93,29 @@ struct HookEntry {
 impl Settings {
     pub fn of_user(dirs: &Dirs) -> Self {
         let devin = dirs.devin_config();
-        let servers = [dirs.windsurf_config().join("mcp_config.json"), devin.join("mcp_config.json")];
+        let servers = [
+            dirs.windsurf_config().join("mcp_config.json"),
+            devin.join("mcp_config.json"),
+        ];
         Self::read(&[devin.join("config.json")], &[], &servers)
     }
 
     /// `folders` run from the repository's root down to the working folder.
     pub fn of_repository(folders: &[&Path]) -> Self {
         let each = |names: &[&str]| -> Vec<_> {
-            folders.iter().flat_map(|dir| names.iter().map(|name| dir.join(name))).collect()
+            folders
+                .iter()
+                .flat_map(|dir| names.iter().map(|name| dir.join(name)))
+                .collect()
         };
         Self::read(
             &each(&[".devin/config.json", ".devin/config.local.json"]),
             &each(&[".devin/hooks.v1.json"]),
-            &each(&[".mcp.json", ".devin/mcp_config.json", ".devin/mcp_config.local.json"]),
+            &each(&[
+                ".mcp.json",
+                ".devin/mcp_config.json",
+                ".devin/mcp_config.local.json",
+            ]),
         )
     }
 
@@ -135,25 +145,42 @@ impl Settings {
 
     fn parse<T: DeserializeOwned + Default>(&mut self, path: &Path) -> T {
         jsonc::read(path)
-            .map_err(|error| self.problems.push(format!("This file cannot be used: {error}")))
+            .map_err(|error| {
+                self.problems
+                    .push(format!("This file cannot be used: {error}"))
+            })
             .ok()
             .flatten()
             .unwrap_or_default()
     }
 
     fn report(&mut self, path: &Path, what: &str, cause: impl std::fmt::Display) {
-        self.problems.push(format!("{}: {what} cannot be used: {cause}", path.display()));
+        self.problems.push(format!(
+            "{}: {what} cannot be used: {cause}",
+            path.display()
+        ));
     }
 
     fn add_hooks(&mut self, path: &Path, events: &Value) {
-        for (event, groups) in
-            events.as_object().into_iter().flatten().filter(|(key, _)| !["$schema", "version"].contains(&key.as_str()))
+        for (event, groups) in events
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(key, _)| !["$schema", "version"].contains(&key.as_str()))
         {
             let what = format!("a {event} hook");
-            let groups = Vec::<HookGroup>::deserialize(groups).map_err(|error| self.report(path, &what, error));
+            let groups = Vec::<HookGroup>::deserialize(groups)
+                .map_err(|error| self.report(path, &what, error));
             for HookGroup { matcher, hooks } in groups.unwrap_or_default() {
-                for HookEntry { r#type, command, timeout } in hooks {
-                    match command.filter(|_| r#type.is_none_or(|kind| kind.eq_ignore_ascii_case("command"))) {
+                for HookEntry {
+                    r#type,
+                    command,
+                    timeout,
+                } in hooks
+                {
+                    match command
+                        .filter(|_| r#type.is_none_or(|kind| kind.eq_ignore_ascii_case("command")))
+                    {
                         Some(command) => {
                             let matcher = matcher.clone().unwrap_or_default();
                             self.powers.hooks.push(HookSpec {
@@ -176,14 +203,24 @@ impl Settings {
             match ServerSpec::deserialize(spelled_out(server)) {
                 Ok(spec) => self.powers.servers.push(ServerSpec {
                     name: name.clone(),
-                    cwd: folder_of(path).into_iter().chain(spec.cwd).reduce(|base, own| base.join(own)),
+                    cwd: folder_of(path)
+                        .into_iter()
+                        .chain(spec.cwd)
+                        .reduce(|base, own| base.join(own)),
                     ..spec
                 }),
                 // Only the end of the error, since its start quotes the value, which may be a key.
                 Err(error) => self.report(
                     path,
                     &format!("the MCP server {name}"),
-                    format!("a field should be {}", error.to_string().rsplit("expected ").next().unwrap_or_default()),
+                    format!(
+                        "a field should be {}",
+                        error
+                            .to_string()
+                            .rsplit("expected ")
+                            .next()
+                            .unwrap_or_default()
+                    ),
                 ),
             }
         }
@@ -193,22 +230,44 @@ impl Settings {
 /// The project folder that a settings file belongs to, if it is a repository's.
 fn folder_of(file: &Path) -> Option<PathBuf> {
     let parent = file.parent()?;
-    if parent.ends_with(".devin") { parent.parent() } else { file.ends_with(".mcp.json").then_some(parent) }
-        .map(Path::to_owned)
+    if parent.ends_with(".devin") {
+        parent.parent()
+    } else {
+        file.ends_with(".mcp.json").then_some(parent)
+    }
+    .map(Path::to_owned)
 }
 
 /// A variable or header, without its value where that is some service's key.
 fn assignment((name, value): (&String, &String)) -> String {
-    let is_key = ["TOKEN", "KEY", "SECRET", "PASSWORD", "AUTHORIZATION", "COOKIE"]
-        .iter()
-        .any(|word| name.to_uppercase().contains(word));
-    format!("{name}={}", if is_key && !value.contains("${") { "…" } else { value })
+    let is_key = [
+        "TOKEN",
+        "KEY",
+        "SECRET",
+        "PASSWORD",
+        "AUTHORIZATION",
+        "COOKIE",
+    ]
+    .iter()
+    .any(|word| name.to_uppercase().contains(word));
+    format!(
+        "{name}={}",
+        if is_key && !value.contains("${") {
+            "…"
+        } else {
+            value
+        }
+    )
 }
 
 /// People write a port or a switch bare, where a process can only be given text.
 fn spelled_out(server: &Value) -> Value {
     let mut server = server.clone();
-    for field in server.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
+    for field in server
+        .as_object_mut()
+        .into_iter()
+        .flat_map(|fields| fields.values_mut())
+    {
         let values: Vec<_> = match field {
             Value::Array(values) => values.iter_mut().collect(),
             Value::Object(values) => values.values_mut().collect(),
@@ -226,14 +285,33 @@ impl Powers {
     /// Each one as a line that shows all that it would run.
     pub fn lines(&self) -> Vec<String> {
         let rules = self.allow.iter().map(|rule| format!("allow {rule}"));
-        let hooks = self.hooks.iter().map(|hook| format!("{} hook: {}", hook.event, hook.command));
+        let hooks = self
+            .hooks
+            .iter()
+            .map(|hook| format!("{} hook: {}", hook.event, hook.command));
         let servers = self.servers.iter().map(|server| {
             let pairs = server.env.iter().chain(&server.headers).map(assignment);
-            let words: Vec<_> =
-                pairs.chain(server.command.iter().chain(&server.args).chain(&server.url).cloned()).collect();
-            let folder = server.cwd.as_ref().map(|cwd| format!(" (in {})", cwd.display())).unwrap_or_default();
+            let words: Vec<_> = pairs
+                .chain(
+                    server
+                        .command
+                        .iter()
+                        .chain(&server.args)
+                        .chain(&server.url)
+                        .cloned(),
+                )
+                .collect();
+            let folder = server
+                .cwd
+                .as_ref()
+                .map(|cwd| format!(" (in {})", cwd.display()))
+                .unwrap_or_default();
             format!("MCP server {}: {}{folder}", server.name, words.join(" "))
         });
-        rules.chain(hooks).chain(servers).map(|line| crate::text::visible(&line)).collect()
+        rules
+            .chain(hooks)
+            .chain(servers)
+            .map(|line| crate::text::visible(&line))
+            .collect()
     }
 }

@@ -94,19 +94,32 @@ pub fn list(instructions: &Instructions) -> Vec<CommandInfo> {
         hint: command.get_message().map(str::to_owned),
     });
     // The user's own /init or /review is the one that they mean.
-    let is_replaced = |name: &str| ["init", "review"].contains(&name) && instructions.skills.contains_key(name);
-    let skills = instructions.skills.iter().filter(|(name, _)| name.parse::<Command>().is_err() || is_replaced(name));
+    let is_replaced =
+        |name: &str| ["init", "review"].contains(&name) && instructions.skills.contains_key(name);
+    let skills = instructions
+        .skills
+        .iter()
+        .filter(|(name, _)| name.parse::<Command>().is_err() || is_replaced(name));
     let skills = skills.map(|(name, skill)| CommandInfo {
         name: name.clone(),
         description: skill.description.clone(),
         hint: skill.hint.clone(),
     });
-    built_in.filter(|command| !is_replaced(&command.name)).chain(skills).collect()
+    built_in
+        .filter(|command| !is_replaced(&command.name))
+        .chain(skills)
+        .collect()
 }
 
 impl Session {
-    pub(super) async fn dispatch(&self, input: Input, cancel: &CancellationToken) -> Result<Stop, Error> {
-        let Some((command, arguments)) = find(&input) else { return self.run_turn(input, None, cancel).await };
+    pub(super) async fn dispatch(
+        &self,
+        input: Input,
+        cancel: &CancellationToken,
+    ) -> Result<Stop, Error> {
+        let Some((command, arguments)) = find(&input) else {
+            return self.run_turn(input, None, cancel).await;
+        };
         let arguments = arguments.as_str();
         if !arguments.is_empty() && command.get_message().is_none() {
             return Err(Error::Invalid(format!(
@@ -114,28 +127,52 @@ impl Session {
             )));
         }
         // A sign-in code is never stored.
-        let typed =
-            Prompt::typed(format!("/{command} {}", if command == Command::Login { "" } else { arguments }).trim_end());
+        let typed = Prompt::typed(
+            format!(
+                "/{command} {}",
+                if command == Command::Login {
+                    ""
+                } else {
+                    arguments
+                }
+            )
+            .trim_end(),
+        );
         let typed = Entry::Remark(Remark::Command(Arc::new(typed)));
         let reply = match command {
             Command::Init => return self.run_turn(input, Some(INIT), cancel).await,
             Command::Review => return self.run_turn(input, Some(REVIEW), cancel).await,
             Command::Compact => {
-                self.as_turn(typed, cancel, async |turns| self.compact(turns, arguments, cancel).await).await
+                self.as_turn(typed, cancel, async |turns| {
+                    self.compact(turns, arguments, cancel).await
+                })
+                .await
             }
-            Command::Undo => self.as_turn(typed, cancel, async |_| self.undo(cancel).await).await,
+            Command::Undo => {
+                self.as_turn(typed, cancel, async |_| self.undo(cancel).await)
+                    .await
+            }
             Command::Fork => self.as_turn(typed, cancel, async |_| self.fork()).await,
             Command::Login => self.at_once(typed, cancel, self.login(arguments)).await,
             Command::Logout => {
-                self.at_once(typed, cancel, async { self.account.sign_out().map_err(Error::Failed) }).await
+                self.at_once(typed, cancel, async {
+                    self.account.sign_out().map_err(Error::Failed)
+                })
+                .await
             }
             Command::Status => self.at_once(typed, cancel, self.status()).await,
             Command::Usage => self.at_once(typed, cancel, self.usage()).await,
             Command::Models => self.at_once(typed, cancel, self.models()).await,
             Command::Model => self.at_once(typed, cancel, self.model(arguments)).await,
             Command::Mode => self.at_once(typed, cancel, self.mode(arguments)).await,
-            Command::Context => self.at_once(typed, cancel, async { Ok(self.context()) }).await,
-            Command::Export => self.at_once(typed, cancel, async { self.export(arguments) }).await,
+            Command::Context => {
+                self.at_once(typed, cancel, async { Ok(self.context()) })
+                    .await
+            }
+            Command::Export => {
+                self.at_once(typed, cancel, async { self.export(arguments) })
+                    .await
+            }
             Command::Jobs => self.at_once(typed, cancel, self.jobs(arguments)).await,
             Command::Mcp => self.at_once(typed, cancel, self.mcp(arguments)).await,
             Command::Trust => self.at_once(typed, cancel, self.trust(arguments)).await,
@@ -145,7 +182,12 @@ impl Session {
     }
 
     /// For a command that can answer also during a turn.
-    async fn at_once(&self, typed: Entry, cancel: &CancellationToken, answer: impl Future<Output = Reply>) -> Reply {
+    async fn at_once(
+        &self,
+        typed: Entry,
+        cancel: &CancellationToken,
+        answer: impl Future<Output = Reply>,
+    ) -> Reply {
         self.journal.record(typed).await;
         until_cancelled(cancel, answer).await?
     }
@@ -167,11 +209,22 @@ impl Session {
         if !name.is_empty() {
             self.set(Setting::Mode, name).await?;
         }
-        Ok(format!("Mode: {}. {}.", self.journal.mode(), self.journal.mode().about()))
+        Ok(format!(
+            "Mode: {}. {}.",
+            self.journal.mode(),
+            self.journal.mode().about()
+        ))
     }
 
-    async fn compact(&self, turns: &mut Turns, focus: &str, cancel: &CancellationToken) -> Result<String, Error> {
-        let (mut agent, _) = self.agent(&mut turns.encoder, &mut turns.surveyed, cancel).await?;
+    async fn compact(
+        &self,
+        turns: &mut Turns,
+        focus: &str,
+        cancel: &CancellationToken,
+    ) -> Result<String, Error> {
+        let (mut agent, _) = self
+            .agent(&mut turns.encoder, &mut turns.surveyed, cancel)
+            .await?;
         let target = agent.target_with_retries().await?;
         if !agent.compact(&target, focus).await? {
             return Ok("There is nothing to compact yet.".into());
@@ -183,6 +236,8 @@ impl Session {
     }
 
     pub(super) async fn reply(&self, markdown: String) {
-        self.journal.record(Entry::Remark(Remark::Reply(markdown))).await;
+        self.journal
+            .record(Entry::Remark(Remark::Reply(markdown)))
+            .await;
     }
 }

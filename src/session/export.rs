@@ -12,14 +12,24 @@ const MAX_RESULT: usize = 4000;
 
 impl Session {
     pub(super) fn fork(&self) -> Result<String, Error> {
-        let Some(mut header) = self.journal.header().filter(|header| !header.title.is_empty()) else {
+        let Some(mut header) = self
+            .journal
+            .header()
+            .filter(|header| !header.title.is_empty())
+        else {
             return Ok("There is nothing to fork yet.".into());
         };
         header.title += " (fork)";
         let (id, title) = (SessionId::mint(), text::inert(&header.title));
         let mut log = Log::new(id.folder(&self.account.dirs.sessions()), header);
-        self.journal.entries()?.into_iter().for_each(|entry| log.push(entry));
-        self.workspace.contents.share_with(id).map_err(store::Error::from)?;
+        self.journal
+            .entries()?
+            .into_iter()
+            .for_each(|entry| log.push(entry));
+        self.workspace
+            .contents
+            .share_with(id)
+            .map_err(store::Error::from)?;
         log.claim()?;
         log.flush().map_err(store::Error::from)?;
         Ok(format!(
@@ -31,17 +41,31 @@ impl Session {
     pub(super) fn export(&self, path: &str) -> Result<String, Error> {
         let path = match path.strip_prefix("~/") {
             Some(rest) => self.account.dirs.home.join(rest),
-            None if path.is_empty() => {
-                self.site.cwd.join(format!("session-{}.md", jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S")))
-            }
+            None if path.is_empty() => self.site.cwd.join(format!(
+                "session-{}.md",
+                jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S")
+            )),
             None => self.site.cwd.join(path),
         };
-        let title = self.journal.header().map(|header| header.title).unwrap_or_default();
-        let page = format!("# {}{}\n", text::inert(&title), markdown(&self.journal.entries()?));
-        let written =
-            std::fs::File::create_new(&path).and_then(|mut file| file.write_all(secrets::scrub(&page).as_bytes()));
-        written.map_err(|error| Error::Failed(format!("{} cannot be written: {error}", path.display())))?;
-        Ok(format!("Written to {}", text::inert(&path.display().to_string())))
+        let title = self
+            .journal
+            .header()
+            .map(|header| header.title)
+            .unwrap_or_default();
+        let page = format!(
+            "# {}{}\n",
+            text::inert(&title),
+            markdown(&self.journal.entries()?)
+        );
+        let written = std::fs::File::create_new(&path)
+            .and_then(|mut file| file.write_all(secrets::scrub(&page).as_bytes()));
+        written.map_err(|error| {
+            Error::Failed(format!("{} cannot be written: {error}", path.display()))
+        })?;
+        Ok(format!(
+            "Written to {}",
+            text::inert(&path.display().to_string())
+        ))
     }
 }
 
@@ -51,14 +75,20 @@ fn markdown(entries: &[Entry]) -> String {
         Event::User(prompt) => Some(format!("## User\n\n{}\n\n## Agent", quoted(&prompt.typed))),
         Event::Text(text) | Event::Reply(text) => Some(text.to_owned()),
         Event::Notice { text, .. } | Event::Failure(text) => Some(quoted(text)),
-        Event::Compaction { stage: Stage::Done(summary), .. } => {
-            Some(format!("**The conversation was compacted.**\n\n{}", quoted(summary)))
-        }
+        Event::Compaction {
+            stage: Stage::Done(summary),
+            ..
+        } => Some(format!(
+            "**The conversation was compacted.**\n\n{}",
+            quoted(summary)
+        )),
         Event::Call { view, .. } => Some(format!("**{}**", text::inert(&view.title))),
         Event::Done { outcome, .. } if outcome.diffs.is_empty() => {
             Some(text::fenced(&text::clip(&outcome.text, MAX_RESULT)))
         }
-        Event::Done { outcome, .. } => Some(text::fenced(&outcome.diffs.iter().map(Diff::unified).collect::<String>())),
+        Event::Done { outcome, .. } => Some(text::fenced(
+            &outcome.diffs.iter().map(Diff::unified).collect::<String>(),
+        )),
         _ => None,
     };
     entries

@@ -42,7 +42,11 @@ pub(super) fn slash(text: &str) -> Option<(String, &str)> {
 
 impl Input {
     pub(super) fn slash(&self) -> Option<(String, &str)> {
-        if let Part::Text(text) = self.0.first()? { slash(text) } else { None }
+        if let Part::Text(text) = self.0.first()? {
+            slash(text)
+        } else {
+            None
+        }
     }
 
     pub(super) fn linked_files(&self) -> Vec<PathBuf> {
@@ -56,11 +60,12 @@ impl Input {
 
     /// The prompt, and what the user should hear of parts that were left out.
     pub(super) async fn into_prompt(self) -> (Prompt, Vec<String>) {
-        let (mut prompt, mut attached, mut problems) = (Prompt::default(), String::new(), Vec::new());
+        let (mut prompt, mut attached, mut problems) =
+            (Prompt::default(), String::new(), Vec::new());
         let mut images = Vec::new();
         let mut say = |text: &str| {
-            let touches =
-                prompt.typed.ends_with(|c: char| !c.is_whitespace()) && text.starts_with(|c: char| !c.is_whitespace());
+            let touches = prompt.typed.ends_with(|c: char| !c.is_whitespace())
+                && text.starts_with(|c: char| !c.is_whitespace());
             prompt.typed.extend([if touches { " " } else { "" }, text]);
         };
         for part in self.0 {
@@ -69,13 +74,24 @@ impl Input {
                 Part::Link { uri } => say(&format!("@{}", readable(&uri))),
                 Part::Embedded { uri, text } => {
                     say(&format!("@{}", readable(&uri)));
-                    attached += &format!("\n\n<attached from=\"{}\">\n{text}\n</attached>", readable(&uri));
+                    attached += &format!(
+                        "\n\n<attached from=\"{}\">\n{text}\n</attached>",
+                        readable(&uri)
+                    );
                 }
-                Part::Image(data) => images.push(disk::blocking(move || Picture::from_base64(&data))),
-                Part::Unsupported(what) => problems.push(format!("An attachment was left out: {what} cannot be sent.")),
+                Part::Image(data) => {
+                    images.push(disk::blocking(move || Picture::from_base64(&data)))
+                }
+                Part::Unsupported(what) => problems.push(format!(
+                    "An attachment was left out: {what} cannot be sent."
+                )),
             }
         }
-        for checked in futures::stream::iter(images).buffered(MAX_IMAGES_AT_ONCE).collect::<Vec<_>>().await {
+        for checked in futures::stream::iter(images)
+            .buffered(MAX_IMAGES_AT_ONCE)
+            .collect::<Vec<_>>()
+            .await
+        {
             match checked {
                 Ok(picture) => prompt.images.push(picture),
                 Err(why) => problems.push(format!("An attachment was left out: {why}.")),

@@ -43,8 +43,15 @@ pub struct Manager {
 
 impl Opening {
     fn check(&self) -> Result<(), Error> {
-        match [&self.cwd].into_iter().chain(&self.additional).find(|path| !path.is_absolute() || !path.is_dir()) {
-            Some(path) => Err(Error::Invalid(format!("{} is not the absolute path of a folder.", path.display()))),
+        match [&self.cwd]
+            .into_iter()
+            .chain(&self.additional)
+            .find(|path| !path.is_absolute() || !path.is_dir())
+        {
+            Some(path) => Err(Error::Invalid(format!(
+                "{} is not the absolute path of a folder.",
+                path.display()
+            ))),
             None => Ok(()),
         }
     }
@@ -52,18 +59,37 @@ impl Opening {
 
 impl Manager {
     pub fn new(account: Arc<Account>) -> Self {
-        Self { account, sessions: Mutex::default() }
+        Self {
+            account,
+            sessions: Mutex::default(),
+        }
     }
 
     pub fn get(&self, id: SessionId) -> Result<Arc<Session>, Error> {
-        Ok(self.sessions.lock().get(&id).cloned().ok_or(store::Error::Missing)?)
+        Ok(self
+            .sessions
+            .lock()
+            .get(&id)
+            .cloned()
+            .ok_or(store::Error::Missing)?)
     }
 
-    pub async fn create(&self, id: SessionId, opening: Opening, host: Arc<dyn Host>) -> Result<Arc<Session>, Error> {
+    pub async fn create(
+        &self,
+        id: SessionId,
+        opening: Opening,
+        host: Arc<dyn Host>,
+    ) -> Result<Arc<Session>, Error> {
         opening.check()?;
         let header = Header::new(opening.cwd.clone(), opening.additional.clone());
-        let journal = Journal::new(host, Log::new(id.folder(&self.account.dirs.sessions()), header), &[]);
-        journal.record(Entry::Choices(self.account.standing().config.defaults)).await;
+        let journal = Journal::new(
+            host,
+            Log::new(id.folder(&self.account.dirs.sessions()), header),
+            &[],
+        );
+        journal
+            .record(Entry::Choices(self.account.standing().config.defaults))
+            .await;
         Ok(self.insert(id, opening, journal))
     }
 
@@ -76,9 +102,19 @@ impl Manager {
     ) -> Result<(Arc<Session>, Vec<Entry>), Error> {
         opening.check()?;
         if let Ok(open) = self.get(id) {
-            let Opening { cwd, additional, servers, system_prompt } = &opening;
+            let Opening {
+                cwd,
+                additional,
+                servers,
+                system_prompt,
+            } = &opening;
             if (cwd, additional, servers, system_prompt)
-                == (&open.site.cwd, &open.site.additional, &open.editor_servers, &open.client_prompt)
+                == (
+                    &open.site.cwd,
+                    &open.site.additional,
+                    &open.editor_servers,
+                    &open.client_prompt,
+                )
             {
                 return Ok((open.clone(), open.journal.entries()?));
             }
@@ -89,7 +125,9 @@ impl Manager {
         let (log, mut entries) = loop {
             let folder = folder.clone();
             match disk::blocking(move || Log::open(folder)).await {
-                Err(store::Error::Busy) if tries.next().is_some() => tokio::time::sleep(BUSY_PAUSE).await,
+                Err(store::Error::Busy) if tries.next().is_some() => {
+                    tokio::time::sleep(BUSY_PAUSE).await
+                }
                 opened => break opened?,
             }
         };
@@ -108,7 +146,11 @@ impl Manager {
             id,
             account: self.account.clone(),
             jobs: Arc::new(Jobs::new(saved_output.clone())),
-            site: Site { cwd: opening.cwd, additional: opening.additional, saved_output },
+            site: Site {
+                cwd: opening.cwd,
+                additional: opening.additional,
+                saved_output,
+            },
             editor_servers: opening.servers,
             client_prompt: opening.system_prompt,
             workspace: Arc::new(Workspace::new(journal.host.clone(), &self.account.dirs, id)),
@@ -122,7 +164,12 @@ impl Manager {
             shown_powers: Mutex::default(),
             warmed: Default::default(),
         });
-        tokio::spawn(session.closed.clone().run_until_cancelled_owned(session.journal.clone().keep_saving()));
+        tokio::spawn(
+            session
+                .closed
+                .clone()
+                .run_until_cancelled_owned(session.journal.clone().keep_saving()),
+        );
         self.sessions.lock().entry(id).or_insert(session).clone()
     }
 
@@ -155,7 +202,10 @@ impl Manager {
 /// result says so.
 async fn move_to(journal: &Journal, cwd: &Path, usual_mode: Mode) -> Option<String> {
     let choices = journal.choices();
-    let last = choices.folder.map(|folder| folder.0).or(journal.header().map(|header| header.cwd))?;
+    let last = choices
+        .folder
+        .map(|folder| folder.0)
+        .or(journal.header().map(|header| header.cwd))?;
     if paths::resolve(&last) == paths::resolve(cwd) {
         return None;
     }
@@ -163,7 +213,14 @@ async fn move_to(journal: &Journal, cwd: &Path, usual_mode: Mode) -> Option<Stri
         chosen if chosen.is_permissive() && chosen != usual_mode => Mode::Normal,
         chosen => chosen,
     };
-    journal.choose(|choices| (choices.mode, choices.folder) = (mode, Some(StoredPath(cwd.to_owned())))).await;
-    (mode != choices.mode)
-        .then(|| format!("The mode {} was chosen in {}, so here it is {mode}.", choices.mode, last.display()))
+    journal
+        .choose(|choices| (choices.mode, choices.folder) = (mode, Some(StoredPath(cwd.to_owned()))))
+        .await;
+    (mode != choices.mode).then(|| {
+        format!(
+            "The mode {} was chosen in {}, so here it is {mode}.",
+            choices.mode,
+            last.display()
+        )
+    })
 }

@@ -127,7 +127,9 @@ impl Session {
 
     /// Runs a slash command or a turn. A failure is also told in the chat, and a panic ends nothing else.
     pub async fn prompt(&self, input: Input, cancel: &CancellationToken) -> Result<Stop, Error> {
-        let result = std::panic::AssertUnwindSafe(self.dispatch(input, cancel)).catch_unwind().await;
+        let result = std::panic::AssertUnwindSafe(self.dispatch(input, cancel))
+            .catch_unwind()
+            .await;
         let bug = "This turn hit a bug in cascade-acp. The session is intact. `cascade-acp doctor --report` writes \
             a report of it.";
         if result.is_err() && self.turn.try_lock().is_ok() {
@@ -139,7 +141,9 @@ impl Session {
         match result {
             _ if cancel.is_cancelled() => Ok(Stop::Cancelled),
             Err(error) => {
-                self.journal.record(Entry::Remark(Remark::Failure(error.to_string()))).await;
+                self.journal
+                    .record(Entry::Remark(Remark::Failure(error.to_string())))
+                    .await;
                 Err(error)
             }
             Ok(stop) => Ok(stop),
@@ -148,14 +152,17 @@ impl Session {
 
     /// Puts a message into the running turn's next round. `false` if it must be sent as a prompt.
     pub async fn steer(&self, input: Input) -> bool {
-        let may_be_command =
-            commands::find(&input).is_some() || input.slash().is_some_and(|(name, _)| !name.contains('/'));
+        let may_be_command = commands::find(&input).is_some()
+            || input.slash().is_some_and(|(name, _)| !name.contains('/'));
         !may_be_command && self.inbox.post(input.into_prompt().await.0)
     }
 
     /// Shows the conversation again, as it was shown.
     pub async fn replay(&self, entries: &[Entry]) {
-        for event in entries.iter().flat_map(|entry| host::render(entry, Showing::Replay)) {
+        for event in entries
+            .iter()
+            .flat_map(|entry| host::render(entry, Showing::Replay))
+        {
             self.journal.host.show(event).await;
         }
         if self.turn.try_lock().is_ok() {
@@ -189,7 +196,12 @@ impl Session {
                     .is_ok_and(|turns| turns.surveyed.project.is_none())
                     .then(|| session.sync_servers(&project, &team))
             };
-            tokio::join!(announce, start_servers, process::user_path(), session.follow_options());
+            tokio::join!(
+                announce,
+                start_servers,
+                process::user_path(),
+                session.follow_options()
+            );
         }));
     }
 
@@ -205,7 +217,11 @@ impl Session {
     }
 
     fn sync_servers(&self, project: &Project, team: &Team) {
-        self.servers.sync(project.powers.servers.iter().chain(&self.editor_servers), team, &self.site.cwd);
+        self.servers.sync(
+            project.powers.servers.iter().chain(&self.editor_servers),
+            team,
+            &self.site.cwd,
+        );
     }
 
     /// Ends the turn and every process of the session.
@@ -213,14 +229,22 @@ impl Session {
         self.closed.cancel();
         if let Some(project) = self.turn.lock().await.surveyed.project.take() {
             let hooks = Hooks::new(&project, self.id, self.jobs.clone());
-            let _ =
-                tokio::time::timeout(SESSION_END_HOOKS, hooks.fire(Point::SessionEnd, None, || serde_json::json!({})))
-                    .await;
+            let _ = tokio::time::timeout(
+                SESSION_END_HOOKS,
+                hooks.fire(Point::SessionEnd, None, || serde_json::json!({})),
+            )
+            .await;
         }
         tokio::join!(self.jobs.close(), self.servers.close());
     }
 }
 
-async fn until_cancelled<T>(cancel: &CancellationToken, wait: impl Future<Output = T>) -> Result<T, Error> {
-    cancel.run_until_cancelled(wait).await.ok_or(Error::Cancelled)
+async fn until_cancelled<T>(
+    cancel: &CancellationToken,
+    wait: impl Future<Output = T>,
+) -> Result<T, Error> {
+    cancel
+        .run_until_cancelled(wait)
+        .await
+        .ok_or(Error::Cancelled)
 }

@@ -13,7 +13,12 @@ use crate::host::{Event, Picker, PickerChoice, Setting};
 const DEFAULT: &str = "default";
 
 fn plain_choice(value: impl ToString, name: impl ToString) -> PickerChoice {
-    PickerChoice { value: value.to_string(), name: name.to_string(), description: None, group: None }
+    PickerChoice {
+        value: value.to_string(),
+        name: name.to_string(),
+        description: None,
+        group: None,
+    }
 }
 
 fn effort_value(effort: Option<Effort>) -> String {
@@ -30,17 +35,30 @@ impl Session {
 
     /// Cheap to keep for each session, where the pickers of a full roster are not.
     fn fingerprint(options: &[Picker]) -> u64 {
-        std::hash::BuildHasher::hash_one(&std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default(), options)
+        std::hash::BuildHasher::hash_one(
+            &std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default(),
+            options,
+        )
     }
 
     fn pickers(&self) -> Vec<Picker> {
         let choices = self.journal.choices();
-        let modes = Mode::VARIANTS
-            .iter()
-            .map(|mode| PickerChoice { description: Some(mode.about().into()), ..plain_choice(mode, mode.label()) });
-        let mut pickers =
-            vec![Picker { setting: Setting::Mode, current: choices.mode.to_string(), choices: modes.collect() }];
-        let roster = self.account.catalog.borrow().allowed.clone().unwrap_or_default();
+        let modes = Mode::VARIANTS.iter().map(|mode| PickerChoice {
+            description: Some(mode.about().into()),
+            ..plain_choice(mode, mode.label())
+        });
+        let mut pickers = vec![Picker {
+            setting: Setting::Mode,
+            current: choices.mode.to_string(),
+            choices: modes.collect(),
+        }];
+        let roster = self
+            .account
+            .catalog
+            .borrow()
+            .allowed
+            .clone()
+            .unwrap_or_default();
         let Some(Selected { model, variant }) = roster.select(&choices) else {
             pickers.push(Picker {
                 setting: Setting::Model,
@@ -54,10 +72,17 @@ impl Session {
             group: Some(model.vendor.into()),
             ..plain_choice(&model.id, &model.name)
         });
-        pickers.push(Picker { setting: Setting::Model, current: model.id.clone(), choices: models.collect() });
+        pickers.push(Picker {
+            setting: Setting::Model,
+            current: model.id.clone(),
+            choices: models.collect(),
+        });
         if model.efforts() != [None] {
             let efforts = model.efforts().into_iter().map(|effort| {
-                plain_choice(effort_value(effort), effort.map_or("Default".into(), |effort| format!("{effort:?}")))
+                plain_choice(
+                    effort_value(effort),
+                    effort.map_or("Default".into(), |effort| format!("{effort:?}")),
+                )
             });
             pickers.push(Picker {
                 setting: Setting::ThoughtLevel,
@@ -92,11 +117,14 @@ impl Session {
     pub async fn set(&self, setting: Setting, value: &str) -> Result<(), Error> {
         match setting {
             Setting::Mode => {
-                let mode = choice::parse(value).map_err(|why| Error::Invalid(format!("The mode {why}.")))?;
+                let mode = choice::parse(value)
+                    .map_err(|why| Error::Invalid(format!("The mode {why}.")))?;
                 self.journal.choose(|choices| choices.mode = mode).await;
             }
             Setting::Model if value == DEFAULT => {
-                self.journal.choose(|choices| (choices.model, choices.effort) = (None, None)).await
+                self.journal
+                    .choose(|choices| (choices.model, choices.effort) = (None, None))
+                    .await
             }
             Setting::Model => self.set_model(Some(value), None).await?,
             Setting::ThoughtLevel => self.set_model(None, Some(value)).await?,
@@ -105,32 +133,46 @@ impl Session {
     }
 
     /// Changes both or neither.
-    pub(super) async fn set_model(&self, name: Option<&str>, effort: Option<&str>) -> Result<(), Error> {
+    pub(super) async fn set_model(
+        &self,
+        name: Option<&str>,
+        effort: Option<&str>,
+    ) -> Result<(), Error> {
         let known = self.account.catalog.borrow().allowed.clone();
         let roster = match known {
             Some(roster) => roster,
             None => self.account.standing().link?.roster().await?,
         };
         let found = name.map_or_else(
-            || roster.select(&self.journal.choices()).ok_or("There is no model".into()),
+            || {
+                roster
+                    .select(&self.journal.choices())
+                    .ok_or("There is no model".into())
+            },
             |name| roster.find(name),
         );
-        let mut selected = found.map_err(|why| Error::Invalid(format!("{why}. /models lists them.")))?;
+        let mut selected =
+            found.map_err(|why| Error::Invalid(format!("{why}. /models lists them.")))?;
         if let Some(word) = effort {
             let efforts = selected.model.efforts();
-            let wanted = efforts.iter().find(|effort| effort_value(**effort).eq_ignore_ascii_case(word));
-            selected = wanted.and_then(|effort| selected.at(*effort)).ok_or_else(|| {
-                let known: Vec<_> = efforts.iter().copied().map(effort_value).collect();
-                Error::Invalid(format!(
-                    "{} has no effort \"{word}\". It has: {}.",
-                    selected.model.name,
-                    known.join(", ")
-                ))
-            })?;
+            let wanted = efforts
+                .iter()
+                .find(|effort| effort_value(**effort).eq_ignore_ascii_case(word));
+            selected = wanted
+                .and_then(|effort| selected.at(*effort))
+                .ok_or_else(|| {
+                    let known: Vec<_> = efforts.iter().copied().map(effort_value).collect();
+                    Error::Invalid(format!(
+                        "{} has no effort \"{word}\". It has: {}.",
+                        selected.model.name,
+                        known.join(", ")
+                    ))
+                })?;
         }
         self.journal
             .choose(|choices| {
-                (choices.model, choices.effort) = (Some(selected.model.id.clone()), selected.variant.effort)
+                (choices.model, choices.effort) =
+                    (Some(selected.model.id.clone()), selected.variant.effort)
             })
             .await;
         Ok(())
@@ -140,7 +182,9 @@ impl Session {
     pub async fn remember_model(&self) {
         let failure = Config::remember(&self.account.dirs, &self.journal.choices()).err();
         self.journal
-            .notice_once(Vec::from_iter(failure.map(|why| format!("This choice is not kept for new sessions. {why}"))))
+            .notice_once(Vec::from_iter(failure.map(|why| {
+                format!("This choice is not kept for new sessions. {why}")
+            })))
             .await;
     }
 }

@@ -10,7 +10,10 @@ struct Faulty(AtomicBool);
 #[async_trait::async_trait]
 impl Host for Faulty {
     async fn show(&self, event: Event<'_>) {
-        assert!(!matches!(event, Event::Reply(_)) || self.0.swap(true, Ordering::Relaxed), "the planted fault");
+        assert!(
+            !matches!(event, Event::Reply(_)) || self.0.swap(true, Ordering::Relaxed),
+            "the planted fault"
+        );
     }
 
     async fn permit(&self, _: Permission<'_>) -> Consent {
@@ -22,12 +25,28 @@ impl Host for Faulty {
 async fn a_panic_ends_only_its_own_prompt() {
     let folder = tempfile::tempdir().unwrap();
     let [home, config, data, cache, cwd] = [(); 5].map(|()| folder.path().to_owned());
-    let manager = Manager::new(Account::new(Dirs { home, config, data, cache }));
+    let manager = Manager::new(Account::new(Dirs {
+        home,
+        config,
+        data,
+        cache,
+    }));
     let session = manager
-        .create(SessionId::mint(), Opening { cwd, ..Opening::default() }, Arc::new(Faulty(false.into())))
+        .create(
+            SessionId::mint(),
+            Opening {
+                cwd,
+                ..Opening::default()
+            },
+            Arc::new(Faulty(false.into())),
+        )
         .await
         .unwrap();
-    let undo = async || session.prompt(Input(vec![Part::Text("/undo".into())]), &session.ticket()).await;
+    let undo = async || {
+        session
+            .prompt(Input(vec![Part::Text("/undo".into())]), &session.ticket())
+            .await
+    };
     assert!(undo().await.unwrap_err().to_string().contains("hit a bug"));
     assert_eq!(undo().await.unwrap(), Stop::EndTurn);
 }

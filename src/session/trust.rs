@@ -10,22 +10,38 @@ impl Session {
     pub(super) fn trust_notice(&self, project: &Project) -> Option<String> {
         let all = (!project.trusted).then(|| project.offered.lines().join("; "))?;
         let is_whole = all.len() <= MAX_NOTICE;
-        *self.shown_powers.lock() = Some(if is_whole { project.offered.clone() } else { Powers::default() });
-        let waiting = if is_whole { text::one_line(&all, MAX_NOTICE) } else { "`/trust show` lists them".into() };
-        Some(format!("This repository's own settings are waiting for your trust: {waiting}. `/trust` turns them on."))
+        *self.shown_powers.lock() = Some(if is_whole {
+            project.offered.clone()
+        } else {
+            Powers::default()
+        });
+        let waiting = if is_whole {
+            text::one_line(&all, MAX_NOTICE)
+        } else {
+            "`/trust show` lists them".into()
+        };
+        Some(format!(
+            "This repository's own settings are waiting for your trust: {waiting}. `/trust` turns them on."
+        ))
     }
 
     pub(super) async fn trust(&self, argument: &str) -> Result<String, Error> {
         let (project, _) = self.survey(Default::default()).await;
         let powers = project.offered.lines();
-        let is_as_shown = self.shown_powers.lock().take().is_none_or(|shown| shown == project.offered);
+        let is_as_shown = self
+            .shown_powers
+            .lock()
+            .take()
+            .is_none_or(|shown| shown == project.offered);
         let heading = match argument {
             "revoke" => {
                 project.revoke().map_err(Error::Failed)?;
                 return Ok("This repository is no longer trusted, and every \"always allow\" here is forgotten.".into());
             }
             "" | "show" if powers.is_empty() => {
-                return Ok("This repository has no allow rules, hooks or MCP servers of its own.".into());
+                return Ok(
+                    "This repository has no allow rules, hooks or MCP servers of its own.".into(),
+                );
             }
             "" | "show" if project.trusted => "These are trusted:",
             "" if is_as_shown => {
@@ -36,7 +52,11 @@ impl Session {
                 *self.shown_powers.lock() = Some(project.offered.clone());
                 "Nothing is trusted yet. Read these as they are now, and then send `/trust`:"
             }
-            _ => return Err(Error::Invalid("Send /trust, /trust show or /trust revoke.".into())),
+            _ => {
+                return Err(Error::Invalid(
+                    "Send /trust, /trust show or /trust revoke.".into(),
+                ));
+            }
         };
         Ok(format!("{heading}\n\n{}", text::fenced(&powers.join("\n"))))
     }

@@ -39,8 +39,17 @@ impl Session {
             Hooks::new(project, self.id, self.jobs.clone()).exist_for(Point::UserPromptSubmit, None)
         });
         for unread in self.inbox.close() {
-            let unsent = Remark::Notice(format!("The turn ended before this was sent: {}", unread.typed));
-            self.journal.record(if is_guarded { Entry::Remark(unsent) } else { Entry::Steer(Arc::new(unread)) }).await;
+            let unsent = Remark::Notice(format!(
+                "The turn ended before this was sent: {}",
+                unread.typed
+            ));
+            self.journal
+                .record(if is_guarded {
+                    Entry::Remark(unsent)
+                } else {
+                    Entry::Steer(Arc::new(unread))
+                })
+                .await;
         }
         cancel.run_until_cancelled(self.workspace.turn_ends()).await;
         self.journal.host.show(Event::Settled).await;
@@ -54,14 +63,20 @@ impl Session {
         task: Option<&str>,
         cancel: &CancellationToken,
     ) -> Result<Stop, Error> {
-        let Turns { encoder, surveyed, session_start } = turns;
+        let Turns {
+            encoder,
+            surveyed,
+            session_start,
+        } = turns;
         let (mut agent, mut problems) = self.agent(encoder, surveyed, cancel).await?;
         let kit = agent.kit.clone();
         let linked = input.linked_files();
         let (mut prompt, left_out) = input.into_prompt().await;
-        let expansion = input::slash(&prompt.typed).and_then(|(name, rest)| match kit.instructions.skills.get(&name) {
-            Some(skill) => Some(skill.expand(&name, rest)),
-            None => Some(format!("{}\n\n{rest}", task?)),
+        let expansion = input::slash(&prompt.typed).and_then(|(name, rest)| {
+            match kit.instructions.skills.get(&name) {
+                Some(skill) => Some(skill.expand(&name, rest)),
+                None => Some(format!("{}\n\n{rest}", task?)),
+            }
         });
         if let Some(expansion) = expansion {
             prompt.expanded = Some(expansion + &prompt.text()[prompt.typed.len()..]);
@@ -71,19 +86,34 @@ impl Session {
         }
 
         if session_start.is_none() {
-            *session_start = Some(agent.hook(Point::SessionStart, None, || json!({})).await?.context);
+            *session_start = Some(
+                agent
+                    .hook(Point::SessionStart, None, || json!({}))
+                    .await?
+                    .context,
+            );
         }
-        let Some(context) = agent.admit(&prompt).await? else { return Ok(Stop::Refusal) };
+        let Some(context) = agent.admit(&prompt).await? else {
+            return Ok(Stop::Refusal);
+        };
 
         let title = title_of(&prompt);
-        let is_untitled = self.journal.header().is_some_and(|header| header.title.is_empty());
+        let is_untitled = self
+            .journal
+            .header()
+            .is_some_and(|header| header.title.is_empty());
         let _writing = self.journal.begin(Some(&title)).await?;
         let mentioned = kit.instructions.mentioned(&prompt.typed);
         self.journal.record(Entry::Prompt(Arc::new(prompt))).await;
         if is_untitled {
             self.journal.host.show(Event::Title(&title)).await;
         }
-        problems.extend(self.servers.all().iter().filter_map(|server| server.problem()));
+        problems.extend(
+            self.servers
+                .all()
+                .iter()
+                .filter_map(|server| server.problem()),
+        );
         self.journal.notice_once(problems).await;
         for problem in left_out {
             self.journal.notice(problem).await;
@@ -91,11 +121,20 @@ impl Session {
         let from_hooks = session_start
             .iter()
             .filter(|texts| !texts.is_empty())
-            .map(|texts| Guidance::new("hook", format!("From the user's hook: {}", texts.join("\n"))));
-        agent.prepare(self.own_guidance().into_iter().chain(from_hooks).collect()).await;
+            .map(|texts| {
+                Guidance::new(
+                    "hook",
+                    format!("From the user's hook: {}", texts.join("\n")),
+                )
+            });
+        agent
+            .prepare(self.own_guidance().into_iter().chain(from_hooks).collect())
+            .await;
         agent.tell(mentioned).await;
         agent.pass_on(context).await;
-        agent.attach(&linked[..linked.len().min(MAX_ATTACHED_FILES)]).await;
+        agent
+            .attach(&linked[..linked.len().min(MAX_ATTACHED_FILES)])
+            .await;
         let stop = agent.run().await;
         drop(agent.link.plan(QUOTA_AGE));
         Ok(stop?)
@@ -112,12 +151,17 @@ impl Session {
         let standing = self.account.standing();
         let mut problems = standing.problems;
         if standing.link.is_err() {
-            self.journal.notice_once(std::mem::take(&mut problems)).await;
+            self.journal
+                .notice_once(std::mem::take(&mut problems))
+                .await;
         }
         let link = standing.link?;
         link.warm();
         // After a cancel here or below, the turn goes on as far as recording the prompt.
-        let team = cancel.run_until_cancelled(link.team()).await.unwrap_or_else(|| link.catalog().team());
+        let team = cancel
+            .run_until_cancelled(link.team())
+            .await
+            .unwrap_or_else(|| link.catalog().team());
         // If the key itself is refused, that error is the one to tell.
         let is_key_refused = team.origin == Origin::Unknown
             && matches!(cancel.run_until_cancelled(link.pass()).await, Some(Err(error)) if error.fault == Fault::Credentials);
@@ -134,7 +178,14 @@ impl Session {
             surveyed.commands = commands;
         }
         let hooks = Hooks::new(&project, self.id, self.jobs.clone());
-        problems.extend([project.problems(), instructions.problems.clone(), hooks.problems.clone()].concat());
+        problems.extend(
+            [
+                project.problems(),
+                instructions.problems.clone(),
+                hooks.problems.clone(),
+            ]
+            .concat(),
+        );
         problems.extend(self.trust_notice(&project));
         surveyed.project = Some(project.clone());
         let kit = Kit {
@@ -149,7 +200,16 @@ impl Session {
         };
         let (journal, role) = (self.journal.clone(), Role::Main(&self.inbox));
         Ok((
-            Agent { kit: Arc::new(kit), link, journal, conversation: self.id.0, encoder, cancel, role, routed: None },
+            Agent {
+                kit: Arc::new(kit),
+                link,
+                journal,
+                conversation: self.id.0,
+                encoder,
+                cancel,
+                role,
+                routed: None,
+            },
             problems,
         ))
     }
@@ -157,14 +217,28 @@ impl Session {
     fn own_guidance(&self) -> Vec<Guidance> {
         let first_folder: Option<PathBuf> = self.journal.header().map(|header| header.cwd);
         let has_moved = first_folder.as_ref() != Some(&self.site.cwd)
-            || self.journal.read(|transcript| transcript.told().contains_key("folder"));
-        let folder = has_moved
-            .then(|| Guidance::new("folder", format!("The working folder is now {}.", self.site.cwd.display())));
-        self.client_prompt.iter().map(|text| Guidance::new("client", text.clone())).chain(folder).collect()
+            || self
+                .journal
+                .read(|transcript| transcript.told().contains_key("folder"));
+        let folder = has_moved.then(|| {
+            Guidance::new(
+                "folder",
+                format!("The working folder is now {}.", self.site.cwd.display()),
+            )
+        });
+        self.client_prompt
+            .iter()
+            .map(|text| Guidance::new("client", text.clone()))
+            .chain(folder)
+            .collect()
     }
 }
 
 fn title_of(prompt: &Prompt) -> String {
     let title = text::one_line(&crate::secrets::scrub(&prompt.typed), MAX_TITLE);
-    if title.is_empty() { "An image".to_owned() } else { title }
+    if title.is_empty() {
+        "An image".to_owned()
+    } else {
+        title
+    }
 }

@@ -27,13 +27,21 @@ enum NotReverted {
 impl From<workspace::Error> for NotReverted {
     fn from(error: workspace::Error) -> Self {
         use workspace::Error::{Folder, Special, TooLarge};
-        if matches!(error, Folder | Special | TooLarge) { Self::ChangedSince } else { Self::Failed(error.to_string()) }
+        if matches!(error, Folder | Special | TooLarge) {
+            Self::ChangedSince
+        } else {
+            Self::Failed(error.to_string())
+        }
     }
 }
 
 impl From<ContentError> for NotReverted {
     fn from(error: ContentError) -> Self {
-        if matches!(error, ContentError::Gone) { Self::ContentGone } else { Self::Failed(error.to_string()) }
+        if matches!(error, ContentError::Gone) {
+            Self::ContentGone
+        } else {
+            Self::Failed(error.to_string())
+        }
     }
 }
 
@@ -41,11 +49,16 @@ impl Session {
     pub(super) async fn undo(&self, cancel: &CancellationToken) -> Result<String, Error> {
         let entries = self.journal.entries()?;
         let turn = transcript::last_turn(&entries);
-        let Some(Entry::Prompt(prompt)) = turn.first() else { return Ok("There is nothing to undo.".into()) };
-        let (mut changes, mut lasting, mut unfinished) = (BTreeMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
+        let Some(Entry::Prompt(prompt)) = turn.first() else {
+            return Ok("There is nothing to undo.".into());
+        };
+        let (mut changes, mut lasting, mut unfinished) =
+            (BTreeMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
         for entry in &turn {
             let effects = match entry {
-                Entry::Started { key, view } if matches!(view.kind, Kind::Execute | Kind::Edit | Kind::Other) => {
+                Entry::Started { key, view }
+                    if matches!(view.kind, Kind::Execute | Kind::Edit | Kind::Other) =>
+                {
                     unfinished.push((key, view));
                     continue;
                 }
@@ -56,35 +69,58 @@ impl Session {
                 Entry::Aside { effects, .. } => effects,
                 _ => continue,
             };
-            effects.changes.iter().for_each(|change| changes.entry(&change.path).or_default().push(change));
+            effects
+                .changes
+                .iter()
+                .for_each(|change| changes.entry(&change.path).or_default().push(change));
             lasting.extend(effects.lasting.iter().cloned());
         }
-        lasting.extend(unfinished.iter().map(|(_, view)| format!("{} (interrupted)", view.title)));
+        lasting.extend(
+            unfinished
+                .iter()
+                .map(|(_, view)| format!("{} (interrupted)", view.title)),
+        );
 
         let (project, _) = self.survey(Default::default()).await;
         let (mut restored, mut left, mut failed) = (Vec::new(), Vec::new(), Vec::new());
         for (path, changes) in changes {
             match self.revert(&project, path, &changes, cancel).await {
                 Ok(()) => restored.push(project.shorten(path)),
-                Err(why @ NotReverted::Failed(_)) => failed.push(format!("{}: {why}", project.shorten(path))),
+                Err(why @ NotReverted::Failed(_)) => {
+                    failed.push(format!("{}: {why}", project.shorten(path)))
+                }
                 Err(why) => left.push(format!("{}: {why}", project.shorten(path))),
             }
         }
         if !failed.is_empty() {
-            let sections = sections([("Files that could not be written", failed), ("Files put back", restored)]);
-            return Ok(format!("The turn is not taken back yet. Mend the cause, and send /undo again.{sections}"));
+            let sections = sections([
+                ("Files that could not be written", failed),
+                ("Files put back", restored),
+            ]);
+            return Ok(format!(
+                "The turn is not taken back yet. Mend the cause, and send /undo again.{sections}"
+            ));
         }
         self.journal.undo().await?;
         let plan = self.journal.read(|transcript| transcript.plan.clone());
-        if turn.iter().any(|entry| matches!(entry, Entry::Finished { outcome, .. } if outcome.plan.is_some())) {
-            self.journal.host.show(crate::host::Event::Plan(&plan)).await;
+        if turn
+            .iter()
+            .any(|entry| matches!(entry, Entry::Finished { outcome, .. } if outcome.plan.is_some()))
+        {
+            self.journal
+                .host
+                .show(crate::host::Event::Plan(&plan))
+                .await;
         }
         let sections = sections([
             ("Files put back", restored),
             ("Files left alone", left),
             ("These ran, and cannot be taken back", lasting),
         ]);
-        Ok(format!("Took back the turn \"{}\".{sections}", text::inert(&text::one_line(&prompt.typed, 80))))
+        Ok(format!(
+            "Took back the turn \"{}\".{sections}",
+            text::inert(&text::one_line(&prompt.typed, 80))
+        ))
     }
 
     /// All of one file's changes go back in one write, or none does.
@@ -98,16 +134,28 @@ impl Session {
         let place = project.place(path);
         let lock = self.workspace.lock(std::slice::from_ref(&place)).await?;
         let mut snapshot = self.workspace.snapshot(&place).await?;
-        snapshot.mode = snapshot.mode.or(changes.first().and_then(|change| change.mode));
+        snapshot.mode = snapshot
+            .mode
+            .or(changes.first().and_then(|change| change.mode));
 
-        let (contents, now) = (self.workspace.contents.clone(), snapshot.content().map(<[u8]>::to_vec));
+        let (contents, now) = (
+            self.workspace.contents.clone(),
+            snapshot.content().map(<[u8]>::to_vec),
+        );
         let changes: Vec<Change> = changes.iter().copied().cloned().collect();
         let before = disk::blocking(move || content_before(&changes, now, &contents)).await?;
         if before.as_deref() == snapshot.content() {
             return Ok(());
         }
-        match self.workspace.commit(&lock, snapshot, before, cancel).await?.landing {
-            Landing::Unconfirmed => Err(NotReverted::Failed("the editor did not confirm that it saved it".into())),
+        match self
+            .workspace
+            .commit(&lock, snapshot, before, cancel)
+            .await?
+            .landing
+        {
+            Landing::Unconfirmed => Err(NotReverted::Failed(
+                "the editor did not confirm that it saved it".into(),
+            )),
             Landing::AsGiven | Landing::Reformatted => Ok(()),
         }
     }
@@ -121,7 +169,10 @@ fn content_before(
 ) -> Result<Option<Vec<u8>>, NotReverted> {
     let mut version = content.as_ref().map(Digest::of);
     // An earlier try may have put it back already.
-    if changes.first().is_some_and(|first| first.started_from(version.as_ref())) {
+    if changes
+        .first()
+        .is_some_and(|first| first.started_from(version.as_ref()))
+    {
         return Ok(content);
     }
     for change in changes.iter().rev() {
@@ -135,9 +186,11 @@ fn content_before(
         content = match &change.before {
             None => None,
             Some(Earlier::Stored(digest)) => Some(contents.get(digest)?),
-            Some(Earlier::Splice(splice)) => {
-                Some(splice.apply(&content.unwrap_or_default()).ok_or(NotReverted::ChangedSince)?)
-            }
+            Some(Earlier::Splice(splice)) => Some(
+                splice
+                    .apply(&content.unwrap_or_default())
+                    .ok_or(NotReverted::ChangedSince)?,
+            ),
         };
         version = content.as_ref().map(Digest::of);
     }
@@ -146,5 +199,7 @@ fn content_before(
 
 fn sections<const N: usize>(lists: [(&str, Vec<String>); N]) -> String {
     let filled = lists.into_iter().filter(|(_, lines)| !lines.is_empty());
-    filled.map(|(heading, lines)| format!("\n\n{heading}:\n\n{}", bullets(lines))).collect()
+    filled
+        .map(|(heading, lines)| format!("\n\n{heading}:\n\n{}", bullets(lines)))
+        .collect()
 }

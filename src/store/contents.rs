@@ -56,7 +56,12 @@ pub struct Contents {
 
 impl Contents {
     pub fn new(folder: PathBuf, session: SessionId) -> Self {
-        Self { folder, session, database: Mutex::default(), unsaved: Mutex::default() }
+        Self {
+            folder,
+            session,
+            database: Mutex::default(),
+            unsaved: Mutex::default(),
+        }
     }
 
     /// After an error the content is held in memory.
@@ -75,7 +80,11 @@ impl Contents {
         let mut content = Vec::new();
         self.with_database(|database| append_object(database, digest.as_str(), &mut content))?;
         // This also finds a piece that is missing or damaged.
-        if Digest::of(&content) == *digest { Ok(content) } else { Err(ContentError::Gone) }
+        if Digest::of(&content) == *digest {
+            Ok(content)
+        } else {
+            Err(ContentError::Gone)
+        }
     }
 
     /// Keeps all that this session uses for a copy of it too.
@@ -83,8 +92,13 @@ impl Contents {
         if !self.folder.join(FILE).exists() {
             return Ok(());
         }
-        let copy = "INSERT OR IGNORE INTO uses SELECT digest, ?1, time FROM uses WHERE session = ?2";
-        self.write(|transaction| transaction.execute(copy, [fork.to_string(), self.session.to_string()]).map(drop))
+        let copy =
+            "INSERT OR IGNORE INTO uses SELECT digest, ?1, time FROM uses WHERE session = ?2";
+        self.write(|transaction| {
+            transaction
+                .execute(copy, [fork.to_string(), self.session.to_string()])
+                .map(drop)
+        })
     }
 
     /// Frees what no other session uses.
@@ -93,17 +107,29 @@ impl Contents {
             return Ok(());
         }
         self.write(|transaction| {
-            transaction.execute("DELETE FROM uses WHERE session = ?1", [self.session.to_string()])?;
-            transaction.execute_batch("DELETE FROM objects WHERE digest NOT IN (SELECT digest FROM uses)")
+            transaction.execute(
+                "DELETE FROM uses WHERE session = ?1",
+                [self.session.to_string()],
+            )?;
+            transaction
+                .execute_batch("DELETE FROM objects WHERE digest NOT IN (SELECT digest FROM uses)")
         })?;
         self.with_database(|database| {
             // Each step of this statement frees one page.
-            database.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.try_for_each(|step| step)?;
+            database
+                .prepare("PRAGMA incremental_vacuum")?
+                .query_map([], |_| Ok(()))?
+                .try_for_each(|step| step)?;
             database.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
         })
     }
 
-    fn insert_content(&self, transaction: &Transaction, digest: &Digest, content: &[u8]) -> rusqlite::Result<()> {
+    fn insert_content(
+        &self,
+        transaction: &Transaction,
+        digest: &Digest,
+        content: &[u8],
+    ) -> rusqlite::Result<()> {
         if content.len() <= MAX_PIECE {
             return self.insert_object(transaction, digest, None, Some(content));
         }
@@ -124,20 +150,23 @@ impl Contents {
         pieces: Option<&str>,
         bytes: Option<&[u8]>,
     ) -> rusqlite::Result<()> {
-        transaction.prepare_cached("INSERT OR IGNORE INTO objects VALUES (?1, ?2, ?3)")?.execute(params![
-            digest.as_str(),
-            pieces,
-            bytes
-        ])?;
-        transaction.prepare_cached("INSERT OR REPLACE INTO uses VALUES (?1, ?2, ?3)")?.execute(params![
-            digest.as_str(),
-            self.session.to_string(),
-            jiff::Timestamp::now().as_millisecond()
-        ])?;
+        transaction
+            .prepare_cached("INSERT OR IGNORE INTO objects VALUES (?1, ?2, ?3)")?
+            .execute(params![digest.as_str(), pieces, bytes])?;
+        transaction
+            .prepare_cached("INSERT OR REPLACE INTO uses VALUES (?1, ?2, ?3)")?
+            .execute(params![
+                digest.as_str(),
+                self.session.to_string(),
+                jiff::Timestamp::now().as_millisecond()
+            ])?;
         Ok(())
     }
 
-    fn write(&self, change: impl FnOnce(&Transaction) -> rusqlite::Result<()>) -> Result<(), ContentError> {
+    fn write(
+        &self,
+        change: impl FnOnce(&Transaction) -> rusqlite::Result<()>,
+    ) -> Result<(), ContentError> {
         self.with_database(|database| {
             let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
             change(&transaction)?;
@@ -145,7 +174,10 @@ impl Contents {
         })
     }
 
-    fn with_database<T>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T, ContentError> {
+    fn with_database<T>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, ContentError> {
         let mut slot = self.database.lock();
         let database = match &mut *slot {
             Some(database) => database,
@@ -169,12 +201,19 @@ fn open(folder: &Path) -> Result<Connection, ContentError> {
     Ok(opened?)
 }
 
-fn append_object(database: &Connection, digest: &str, content: &mut Vec<u8>) -> rusqlite::Result<()> {
+fn append_object(
+    database: &Connection,
+    digest: &str,
+    content: &mut Vec<u8>,
+) -> rusqlite::Result<()> {
     let object: Option<(Option<String>, Option<Vec<u8>>)> = database
         .prepare_cached("SELECT pieces, bytes FROM objects WHERE digest = ?1")?
         .query_row([digest], |row| Ok((row.get(0)?, row.get(1)?)))
         .optional()?;
     let (pieces, bytes) = object.unwrap_or_default();
     content.extend(bytes.unwrap_or_default());
-    pieces.unwrap_or_default().lines().try_for_each(|piece| append_object(database, piece, content))
+    pieces
+        .unwrap_or_default()
+        .lines()
+        .try_for_each(|piece| append_object(database, piece, content))
 }

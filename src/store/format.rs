@@ -26,7 +26,12 @@ pub struct Header {
 
 impl Header {
     pub fn new(cwd: PathBuf, additional_directories: Vec<PathBuf>) -> Self {
-        Self { format: VERSION, cwd, additional_directories, title: String::new() }
+        Self {
+            format: VERSION,
+            cwd,
+            additional_directories,
+            title: String::new(),
+        }
     }
 }
 
@@ -58,8 +63,11 @@ fn decode(folder: &Path, line: &[u8]) -> io::Result<Entry> {
         return Ok(serde_json::from_slice(line)?);
     }
     let Pointer { blob } = serde_json::from_slice(line)?;
-    let path = folder.join("blobs").join(Path::new(&blob).file_name().unwrap_or_default());
-    let bytes = fs::read(&path).map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
+    let path = folder
+        .join("blobs")
+        .join(Path::new(&blob).file_name().unwrap_or_default());
+    let bytes = fs::read(&path)
+        .map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
     Ok(serde_json::from_slice(&bytes)?)
 }
 
@@ -81,26 +89,37 @@ pub fn parse(folder: &Path, bytes: &[u8]) -> Result<Parsed, Error> {
         cause: cause.to_string(),
     };
     let mut length = 0;
-    let mut lines = memchr::memchr_iter(b'\n', bytes).map(|end| &bytes[std::mem::replace(&mut length, end + 1)..end]);
+    let mut lines = memchr::memchr_iter(b'\n', bytes)
+        .map(|end| &bytes[std::mem::replace(&mut length, end + 1)..end]);
     let first = lines.next().ok_or(Error::Missing)?;
     let first = first.strip_prefix("\u{feff}".as_bytes()).unwrap_or(first);
-    let Versioned { format } = serde_json::from_slice(first).map_err(|error| damaged(1, error.into()))?;
+    let Versioned { format } =
+        serde_json::from_slice(first).map_err(|error| damaged(1, error.into()))?;
     if format > VERSION {
         return Err(Error::Newer(format));
     }
     let header = serde_json::from_slice(first).map_err(|error| damaged(1, error.into()))?;
-    let numbered = lines.zip(2..).filter(|(line, _)| !line.trim_ascii().is_empty());
-    let entries = numbered.map(|(line, number)| decode(folder, line).map_err(|error| damaged(number, error)));
+    let numbered = lines
+        .zip(2..)
+        .filter(|(line, _)| !line.trim_ascii().is_empty());
+    let entries =
+        numbered.map(|(line, number)| decode(folder, line).map_err(|error| damaged(number, error)));
     let mut entries: Vec<_> = entries.collect::<Result<_, _>>()?;
     entries.iter_mut().for_each(recover_job_id);
-    Ok(Parsed { header, entries, length: length as u64 })
+    Ok(Parsed {
+        header,
+        entries,
+        length: length as u64,
+    })
 }
 
 /// Format 1 has a job's id only in the text for the model.
 fn recover_job_id(entry: &mut Entry) {
     if let Entry::Finished { outcome, .. } = entry
         && outcome.effects.job.is_none()
-        && let Some(start) = outcome.text.strip_suffix(". You will be told when it ends.]")
+        && let Some(start) = outcome
+            .text
+            .strip_suffix(". You will be told when it ends.]")
         && let Some(Ok(id)) = start.rsplit(' ').next().map(str::parse)
     {
         std::sync::Arc::make_mut(outcome).effects.job = Some(id);
@@ -116,7 +135,10 @@ pub fn raise_version(file: &mut fs::File) -> io::Result<()> {
     file.rewind()?;
     io::BufReader::new(&*file).read_until(b'\n', &mut header)?;
     let key = memchr::memmem::find(&header, KEY).ok_or(io::ErrorKind::InvalidData)?;
-    let digit = header[key..].iter().position(u8::is_ascii_digit).ok_or(io::ErrorKind::InvalidData)?;
+    let digit = header[key..]
+        .iter()
+        .position(u8::is_ascii_digit)
+        .ok_or(io::ErrorKind::InvalidData)?;
     file.seek(io::SeekFrom::Start((key + digit) as u64))?;
     write!(file, "{VERSION}")
 }
@@ -131,8 +153,13 @@ mod tests {
         let all = parse(Path::new(""), fixture).unwrap().entries;
         for end in 0..fixture.len() {
             let lines = memchr::memchr_iter(b'\n', &fixture[..end]).count();
-            let entries = parse(Path::new(""), &fixture[..end]).ok().map(|contents| contents.entries);
-            assert_eq!(entries.as_deref(), lines.checked_sub(1).map(|count| &all[..count]));
+            let entries = parse(Path::new(""), &fixture[..end])
+                .ok()
+                .map(|contents| contents.entries);
+            assert_eq!(
+                entries.as_deref(),
+                lines.checked_sub(1).map(|count| &all[..count])
+            );
         }
     }
 }

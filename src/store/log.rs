@@ -52,7 +52,13 @@ pub(super) fn lock(folder: &Path) -> Result<Lock, Error> {
 impl Log {
     /// A log with no file yet.
     pub fn new(folder: PathBuf, header: Header) -> Self {
-        Self { folder, header, length: 0, pending: Vec::new(), claim: None }
+        Self {
+            folder,
+            header,
+            length: 0,
+            pending: Vec::new(),
+            claim: None,
+        }
     }
 
     pub fn open(folder: PathBuf) -> Result<(Self, Vec<Entry>), Error> {
@@ -62,7 +68,13 @@ impl Log {
         // A turn elsewhere would look like a crash from here.
         let _lock = lock(&folder)?;
         let contents = format::parse(&folder, &fs::read(folder.join(TRANSCRIPT))?)?;
-        Ok((Self { length: contents.length, ..Self::new(folder, contents.header) }, contents.entries))
+        Ok((
+            Self {
+                length: contents.length,
+                ..Self::new(folder, contents.header)
+            },
+            contents.entries,
+        ))
     }
 
     pub fn has_file(&self) -> bool {
@@ -84,7 +96,11 @@ impl Log {
         let file = disk::private().read(true).open(path)?;
         let unchanged = !self.has_file() || file.metadata()?.len() == self.length;
         self.claim = Some(Claim { file, _lock });
-        Ok(if unchanged { Freshness::Current } else { Freshness::Stale })
+        Ok(if unchanged {
+            Freshness::Current
+        } else {
+            Freshness::Stale
+        })
     }
 
     /// Gives up the right to write, and returns the file for the caller to sync.
@@ -119,19 +135,26 @@ impl Log {
 
     /// Writes what is pending, if the log is claimed. After a failure the file is whole, and nothing is dropped.
     pub fn flush(&mut self) -> io::Result<()> {
-        let Some(Claim { file, .. }) = &mut self.claim else { return Ok(()) };
+        let Some(Claim { file, .. }) = &mut self.claim else {
+            return Ok(());
+        };
         if self.header.format < format::VERSION {
             if self.length > 0 {
                 format::raise_version(file)?;
             }
             self.header.format = format::VERSION;
         }
-        let mut lines = if self.length == 0 { format::line(&self.header)? } else { String::new() };
+        let mut lines = if self.length == 0 {
+            format::line(&self.header)?
+        } else {
+            String::new()
+        };
         for entry in &self.pending {
             lines += &format::encode(&self.folder, entry)?;
         }
         file.seek(SeekFrom::Start(self.length))?;
-        file.write_all(lines.as_bytes()).inspect_err(|_| drop(file.set_len(self.length)))?;
+        file.write_all(lines.as_bytes())
+            .inspect_err(|_| drop(file.set_len(self.length)))?;
         self.length += lines.len() as u64;
         self.pending.clear();
         Ok(())

@@ -22,12 +22,20 @@ const TRANSCRIPT: &str = "transcript.jsonl";
 pub enum Error {
     #[error("There is no session with this id.")]
     Missing,
-    #[error("This session is in the middle of a turn in another window. Let it finish, or stop it there.")]
+    #[error(
+        "This session is in the middle of a turn in another window. Let it finish, or stop it there."
+    )]
     Busy,
-    #[error("This session is in format {0}, which is newer than this release. Upgrade cascade-acp to open it.")]
+    #[error(
+        "This session is in format {0}, which is newer than this release. Upgrade cascade-acp to open it."
+    )]
     Newer(u32),
     #[error("{} is damaged at line {line} ({cause}). It was left as it is.", .path.display())]
-    Damaged { path: PathBuf, line: usize, cause: String },
+    Damaged {
+        path: PathBuf,
+        line: usize,
+        cause: String,
+    },
     #[error("The session's file cannot be used: {0}")]
     Io(#[from] io::Error),
     #[error("The session's files cannot be kept for /undo: {0}")]
@@ -72,21 +80,49 @@ pub struct Listing {
 pub type Cursor = (Timestamp, SessionId);
 
 /// Up to `count` sessions after `cursor`, newest first. Only first lines are read, and only as many as it takes.
-pub fn list(sessions: &Path, cwd: Option<&Path>, cursor: Option<Cursor>, count: usize) -> Vec<Listing> {
+pub fn list(
+    sessions: &Path,
+    cwd: Option<&Path>,
+    cursor: Option<Cursor>,
+    count: usize,
+) -> Vec<Listing> {
     let dated = |entry: fs::DirEntry| -> Option<Cursor> {
-        let modified = fs::metadata(entry.path().join(TRANSCRIPT)).ok()?.modified().ok()?;
-        Some((modified.try_into().ok()?, entry.file_name().to_str()?.parse().ok()?))
+        let modified = fs::metadata(entry.path().join(TRANSCRIPT))
+            .ok()?
+            .modified()
+            .ok()?;
+        Some((
+            modified.try_into().ok()?,
+            entry.file_name().to_str()?.parse().ok()?,
+        ))
     };
-    let mut all: Vec<_> = fs::read_dir(sessions).into_iter().flatten().flatten().filter_map(dated).collect();
+    let mut all: Vec<_> = fs::read_dir(sessions)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(dated)
+        .collect();
     all.sort_unstable();
     let describe = |(updated, id): Cursor| {
         let mut line = Vec::new();
         let file = File::open(id.folder(sessions).join(TRANSCRIPT)).ok()?;
-        BufReader::with_capacity(1024, file).read_until(b'\n', &mut line).ok()?;
-        Some(Listing { id, header: serde_json::from_slice(&line).ok()?, updated })
+        BufReader::with_capacity(1024, file)
+            .read_until(b'\n', &mut line)
+            .ok()?;
+        Some(Listing {
+            id,
+            header: serde_json::from_slice(&line).ok()?,
+            updated,
+        })
     };
-    let page = all.into_iter().rev().filter(|place| cursor.is_none_or(|cursor| *place < cursor)).filter_map(describe);
-    page.filter(|listing| cwd.is_none_or(|cwd| listing.header.cwd == cwd)).take(count).collect()
+    let page = all
+        .into_iter()
+        .rev()
+        .filter(|place| cursor.is_none_or(|cursor| *place < cursor))
+        .filter_map(describe);
+    page.filter(|listing| cwd.is_none_or(|cwd| listing.header.cwd == cwd))
+        .take(count)
+        .collect()
 }
 
 pub fn delete(sessions: &Path, id: SessionId) -> Result<(), Error> {

@@ -42,41 +42,70 @@ fn paths(file: &FilePatch) -> impl Iterator<Item = &String> {
 }
 
 impl ApplyPatch {
-    async fn revise(&self, cx: &Context<'_>, approval: Option<&Approval>) -> Result<Vec<Revision>, String> {
+    async fn revise(
+        &self,
+        cx: &Context<'_>,
+        approval: Option<&Approval>,
+    ) -> Result<Vec<Revision>, String> {
         let (mut revisions, mut deleted) = (Vec::new(), Vec::new());
         for file in patch::parse(&self.patch)? {
             let destination = paths(&file).nth(1).cloned();
             let FilePatch { path, action } = file;
             let snapshot = revision::snapshot(cx, &path, approval).await?;
-            if (destination.is_some() || action == Action::Delete) && snapshot.place.given.is_symlink() {
-                return Err(format!("{path} is a link. Move or delete it with a command."));
+            if (destination.is_some() || action == Action::Delete)
+                && snapshot.place.given.is_symlink()
+            {
+                return Err(format!(
+                    "{path} is a link. Move or delete it with a command."
+                ));
             }
             match action {
-                Action::Add(content) => revisions.push(Revision::overwriting(cx, snapshot, &content).await?),
+                Action::Add(content) => {
+                    revisions.push(Revision::overwriting(cx, snapshot, &content).await?)
+                }
                 Action::Delete if revision::knowledge(cx, &snapshot) == Knowledge::Outdated => {
-                    return Err(format!("{path} has changed since you read it. Read it again before you delete it."));
+                    return Err(format!(
+                        "{path} has changed since you read it. Read it again before you delete it."
+                    ));
                 }
                 Action::Delete => {
-                    deleted.push(Digest::of(snapshot.content().ok_or_else(|| format!("{path} does not exist."))?));
-                    revisions.push(Revision { snapshot, new: None, whole: false });
+                    deleted.push(Digest::of(
+                        snapshot
+                            .content()
+                            .ok_or_else(|| format!("{path} does not exist."))?,
+                    ));
+                    revisions.push(Revision {
+                        snapshot,
+                        new: None,
+                        whole: false,
+                    });
                 }
                 Action::Update { hunks, .. } => {
                     let revise = move |file: &[u8]| match patch::apply(file, &hunks) {
                         _ if hunks.is_empty() => Ok(file.to_vec()),
                         Ok(new) => Ok(new),
-                        Err(patch::Error::Hunk(old, miss)) => {
-                            Err(format!("Nothing was changed. {}", revision::explain(&path, file, &old, &miss)))
+                        Err(patch::Error::Hunk(old, miss)) => Err(format!(
+                            "Nothing was changed. {}",
+                            revision::explain(&path, file, &old, &miss)
+                        )),
+                        Err(patch::Error::Miss(miss)) => {
+                            Err(revision::explain(&path, file, "", &miss))
                         }
-                        Err(patch::Error::Miss(miss)) => Err(revision::explain(&path, file, "", &miss)),
                     };
                     let mut source = Revision::of(snapshot, revise).await?;
                     if let Some(destination) = destination {
                         let mut snapshot = revision::snapshot(cx, &destination, approval).await?;
                         if snapshot.content().is_some() {
-                            return Err(format!("{destination} exists already. Nothing was changed."));
+                            return Err(format!(
+                                "{destination} exists already. Nothing was changed."
+                            ));
                         }
                         snapshot.mode = source.snapshot.mode;
-                        revisions.push(Revision { snapshot, new: source.new.take(), whole: false });
+                        revisions.push(Revision {
+                            snapshot,
+                            new: source.new.take(),
+                            whole: false,
+                        });
                     }
                     revisions.push(source);
                 }
@@ -92,10 +121,17 @@ impl ApplyPatch {
 #[async_trait]
 impl Tool for ApplyPatch {
     fn declare(&self, cx: &Context) -> Result<Declared, String> {
-        let places: Vec<_> = patch::parse(&self.patch)?.iter().flat_map(paths).map(|path| cx.place(path)).collect();
+        let places: Vec<_> = patch::parse(&self.patch)?
+            .iter()
+            .flat_map(paths)
+            .map(|path| cx.place(path))
+            .collect();
         let mut distinct = std::collections::HashSet::new();
         if let Some(twice) = places.iter().find(|place| !distinct.insert(&place.real)) {
-            return Err(format!("The patch names {} twice. Put all its hunks under one header.", cx.name(twice)));
+            return Err(format!(
+                "The patch names {} twice. Put all its hunks under one header.",
+                cx.name(twice)
+            ));
         }
         let names: Vec<_> = places.iter().map(|place| cx.name(place)).collect();
         Ok(Declared::new(
@@ -106,11 +142,23 @@ impl Tool for ApplyPatch {
     }
 
     async fn preview(&self, cx: &Context<'_>) -> Result<Vec<Diff>, String> {
-        Ok(self.revise(cx, None).await?.iter().map(Revision::diff).collect())
+        Ok(self
+            .revise(cx, None)
+            .await?
+            .iter()
+            .map(Revision::diff)
+            .collect())
     }
 
     async fn run(&self, cx: &Context<'_>, approval: &Approval) -> Result<Outcome, String> {
-        let lock = revision::lock(cx, patch::parse(&self.patch)?.iter().flat_map(paths).collect::<Vec<_>>()).await?;
+        let lock = revision::lock(
+            cx,
+            patch::parse(&self.patch)?
+                .iter()
+                .flat_map(paths)
+                .collect::<Vec<_>>(),
+        )
+        .await?;
         Ok(revision::commit(cx, &lock, self.revise(cx, Some(approval)).await?).await)
     }
 }

@@ -11,7 +11,17 @@ use crate::transcript::{Audience, ToolSpec};
 /// Other agents' names for an argument, without case or underscores.
 const ALIASES: [(&str, &[&str]); 13] = [
     ("offset", &["startline", "line"]),
-    ("path", &["filepath", "filename", "file", "targetfile", "directory", "dir"]),
+    (
+        "path",
+        &[
+            "filepath",
+            "filename",
+            "file",
+            "targetfile",
+            "directory",
+            "dir",
+        ],
+    ),
     ("old_string", &["oldstr", "oldtext", "old"]),
     ("new_string", &["newstr", "newtext", "new"]),
     ("content", &["contents", "filetext", "text", "step"]),
@@ -31,13 +41,27 @@ pub struct Definition {
 }
 
 impl Definition {
-    pub fn of<T: Tool + JsonSchema + DeserializeOwned + 'static>(name: &str, description: &str) -> Self {
+    pub fn of<T: Tool + JsonSchema + DeserializeOwned + 'static>(
+        name: &str,
+        description: &str,
+    ) -> Self {
         let settings = SchemaSettings::draft07()
             .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
-        let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+        let mut schema = settings
+            .into_generator()
+            .into_root_schema_for::<T>()
+            .to_value();
         trim(&mut schema);
-        let spec = ToolSpec { name: name.into(), description: description.into(), schema, audience: Audience::Every };
-        Self { spec, build: |input| Ok(Box::new(T::deserialize(input)?)) }
+        let spec = ToolSpec {
+            name: name.into(),
+            description: description.into(),
+            schema,
+            audience: Audience::Every,
+        };
+        Self {
+            spec,
+            build: |input| Ok(Box::new(T::deserialize(input)?)),
+        }
     }
 
     pub fn parse(&self, mut input: Value) -> Result<Parsed, String> {
@@ -46,20 +70,28 @@ impl Definition {
         coerce(&mut input, schema);
         let tool = (self.build)(&input)
             .map_err(|error| format!("The arguments do not fit: {error}. {name} takes {schema}"))?;
-        Ok(Parsed { name: name.clone(), input, tool })
+        Ok(Parsed {
+            name: name.clone(),
+            input,
+            tool,
+        })
     }
 
     /// The name under which this tool takes the argument `given`, which may be another agent's name for it.
     pub fn argument_name(&self, given: &str) -> Option<&str> {
         let known = self.spec.schema["properties"].as_object()?;
         let exact = known.keys().find(|name| *name == given);
-        exact.or_else(|| known.keys().find(|name| is_other_name_for(given, name))).map(String::as_str)
+        exact
+            .or_else(|| known.keys().find(|name| is_other_name_for(given, name)))
+            .map(String::as_str)
     }
 }
 
 /// Drops what costs tokens in every round and tells a model nothing.
 fn trim(schema: &mut Value) {
-    let Some(fields) = schema.as_object_mut() else { return };
+    let Some(fields) = schema.as_object_mut() else {
+        return;
+    };
     fields.retain(|key, _| !["title", "format", "minimum", "default"].contains(&key.as_str()));
     if let Some(Value::Array(types)) = fields.get("type") {
         fields["type"] = types[0].clone();
@@ -74,19 +106,41 @@ fn trim(schema: &mut Value) {
 }
 
 fn rename(input: &mut Value, schema: &Value) {
-    let (Some(given), Some(known)) = (input.as_object_mut(), schema["properties"].as_object()) else { return };
+    let (Some(given), Some(known)) = (input.as_object_mut(), schema["properties"].as_object())
+    else {
+        return;
+    };
     // Models say "not given" with null, and also with an empty value of the wrong type.
-    let is_text = |name: &str| known.get(name).is_some_and(|property| property["type"] == "string");
+    let is_text = |name: &str| {
+        known
+            .get(name)
+            .is_some_and(|property| property["type"] == "string")
+    };
     given.retain(|name, value| {
-        !(value.is_null() || if is_text(name) { *value == false } else { known.contains_key(name) && *value == "" })
+        !(value.is_null()
+            || if is_text(name) {
+                *value == false
+            } else {
+                known.contains_key(name) && *value == ""
+            })
     });
-    if let Some([_shell, option, script]) = given.get("command").and_then(Value::as_array).map(Vec::as_slice)
+    if let Some([_shell, option, script]) = given
+        .get("command")
+        .and_then(Value::as_array)
+        .map(Vec::as_slice)
         && (option == "-c" || option == "-lc")
     {
         given["command"] = script.clone();
     }
-    for stray in given.keys().filter(|key| !known.contains_key(*key)).cloned().collect::<Vec<_>>() {
-        let meant = known.keys().find(|name| !given.contains_key(*name) && is_other_name_for(&stray, name));
+    for stray in given
+        .keys()
+        .filter(|key| !known.contains_key(*key))
+        .cloned()
+        .collect::<Vec<_>>()
+    {
+        let meant = known
+            .keys()
+            .find(|name| !given.contains_key(*name) && is_other_name_for(&stray, name));
         given.extend(meant.cloned().zip(given.get(&stray).cloned()));
     }
 }
@@ -94,12 +148,17 @@ fn rename(input: &mut Value, schema: &Value) {
 fn is_other_name_for(given: &str, name: &str) -> bool {
     let bare = |name: &str| name.replace(['_', '-'], "").to_lowercase();
     let given = bare(given);
-    given == bare(name) || ALIASES.iter().any(|(ours, theirs)| *ours == name && theirs.contains(&given.as_str()))
+    given == bare(name)
+        || ALIASES
+            .iter()
+            .any(|(ours, theirs)| *ours == name && theirs.contains(&given.as_str()))
 }
 
 /// Turns a number, switch, list or object that came as text into what `schema` wants.
 pub fn coerce(value: &mut Value, schema: &Value) {
-    let types = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
+    let types = schema["type"]
+        .as_array()
+        .map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
     let wants = |name: &str| types.iter().any(|wanted| wanted == name);
     // Gemini is given every enum as strings.
     let is_constant = |text: &str| {
@@ -112,8 +171,15 @@ pub fn coerce(value: &mut Value, schema: &Value) {
     };
     if let Value::String(text) = value
         && (is_constant(text)
-            || (!wants("string") && ["integer", "number", "boolean", "array", "object"].into_iter().any(wants)))
-        && let Ok(parsed) = serde_json::from_str(&if wants("boolean") { text.to_lowercase() } else { text.clone() })
+            || (!wants("string")
+                && ["integer", "number", "boolean", "array", "object"]
+                    .into_iter()
+                    .any(wants)))
+        && let Ok(parsed) = serde_json::from_str(&if wants("boolean") {
+            text.to_lowercase()
+        } else {
+            text.clone()
+        })
     {
         *value = parsed;
     }
@@ -123,8 +189,12 @@ pub fn coerce(value: &mut Value, schema: &Value) {
                 *value = (whole as i64).into();
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| coerce(item, &schema["items"])),
-        Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| coerce(field, &schema["properties"][name])),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| coerce(item, &schema["items"])),
+        Value::Object(fields) => fields
+            .iter_mut()
+            .for_each(|(name, field)| coerce(field, &schema["properties"][name])),
         _ => {}
     }
 }

@@ -36,23 +36,43 @@ struct Edit {
 }
 
 impl Edit {
-    async fn revise(&self, cx: &Context<'_>, approval: Option<&Approval>) -> Result<Revision, String> {
+    async fn revise(
+        &self,
+        cx: &Context<'_>,
+        approval: Option<&Approval>,
+    ) -> Result<Revision, String> {
         let snapshot = revision::snapshot(cx, &self.path, approval).await?;
         if self.old_string.is_empty() {
-            if snapshot.content().is_some_and(|content| !content.is_empty()) {
+            if snapshot
+                .content()
+                .is_some_and(|content| !content.is_empty())
+            {
                 return Err("old_string is empty. Give the text to replace, or use write.".into());
             }
             return Revision::overwriting(cx, snapshot, &self.new_string).await;
         }
-        let version = snapshot.content().filter(|_| self.replace_all).map(Digest::of);
+        let version = snapshot
+            .content()
+            .filter(|_| self.replace_all)
+            .map(Digest::of);
         if *self.shown.get_or_init(|| version.clone()) != version {
             return Err(format!(
                 "{} changed while the user was asked, so other text might be replaced. Make the call again.",
                 self.path
             ));
         }
-        let Self { path, old_string, new_string, replace_all, .. } = self.clone();
-        let occurrences = if replace_all { Occurrences::All } else { Occurrences::One };
+        let Self {
+            path,
+            old_string,
+            new_string,
+            replace_all,
+            ..
+        } = self.clone();
+        let occurrences = if replace_all {
+            Occurrences::All
+        } else {
+            Occurrences::One
+        };
         let revise = move |file: &[u8]| {
             edit::replace(file, &old_string, &new_string, occurrences)
                 .map_err(|miss| revision::explain(&path, file, &old_string, &miss))
@@ -65,7 +85,11 @@ impl Edit {
 impl Tool for Edit {
     fn declare(&self, cx: &Context) -> Result<Declared, String> {
         let place = cx.place(&self.path);
-        Ok(Declared::new(Kind::Edit, format!("Edit {}", cx.name(&place)), revision::effects(place)))
+        Ok(Declared::new(
+            Kind::Edit,
+            format!("Edit {}", cx.name(&place)),
+            revision::effects(place),
+        ))
     }
 
     async fn preview(&self, cx: &Context<'_>) -> Result<Vec<Diff>, String> {

@@ -72,21 +72,39 @@ impl Tool for Exec {
             ));
         }
         let (project, cwd) = (&cx.kit.project, cx.place(&self.cwd));
-        let script = Script::parse(&self.command, Shell::get().syntax, &cwd.real, &project.dirs.home);
-        let places: Vec<_> = script.files.iter().map(|file| project.place(&file.path)).collect();
-        let git_is_ordinary = script.uses_git() && has_ordinary_git(&script, &places, project.root());
+        let script = Script::parse(
+            &self.command,
+            Shell::get().syntax,
+            &cwd.real,
+            &project.dirs.home,
+        );
+        let places: Vec<_> = script
+            .files
+            .iter()
+            .map(|file| project.place(&file.path))
+            .collect();
+        let git_is_ordinary =
+            script.uses_git() && has_ordinary_git(&script, &places, project.root());
         let unsandboxed = !self.unsandboxed.trim().is_empty();
         let declared = Declared::new(
             Kind::Execute,
             &self.command,
-            vec![Effect::Run(Run { script, places, git_is_ordinary, unsandboxed })],
+            vec![Effect::Run(Run {
+                script,
+                places,
+                git_is_ordinary,
+                unsandboxed,
+            })],
         );
         let mut detail = text::fenced(&text::visible(&self.command));
         if cwd.real != project.root() {
             detail += &format!("\nIn {}", text::inert(&text::visible(&cx.name(&cwd))));
         }
         if unsandboxed {
-            detail += &format!("\nOutside the sandbox: {}", text::inert(&text::one_line(&self.unsandboxed, 300)));
+            detail += &format!(
+                "\nOutside the sandbox: {}",
+                text::inert(&text::one_line(&self.unsandboxed, 300))
+            );
         }
         Ok(declared.with_detail(detail))
     }
@@ -96,20 +114,27 @@ impl Tool for Exec {
             .timeout
             .filter(|seconds| *seconds > 0.0)
             .map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
-        let patience = if self.background { BACKGROUND_GLANCE } else { limit.unwrap_or(BECOMES_A_JOB) };
+        let patience = if self.background {
+            BACKGROUND_GLANCE
+        } else {
+            limit.unwrap_or(BECOMES_A_JOB)
+        };
         let mut tries = 1..MAX_SANDBOX_TRIES;
         let (job, waited, mut shown) = loop {
             let (job, mut shown) = (cx.until_cancelled(self.start(cx, approval)).await??, 0);
-            let waited = cx.until_cancelled(timeout(patience, follow(cx, &job, &mut shown))).await;
+            let waited = cx
+                .until_cancelled(timeout(patience, follow(cx, &job, &mut shown)))
+                .await;
             if !job.lost_a_guard() || tries.next().is_none() {
                 break (job, waited, shown);
             }
         };
         let stopped = match waited {
             Err(_) => Some(CANCELLED.to_owned()),
-            Ok(Err(_)) if limit.is_some() && !self.background => {
-                Some(format!("Stopped after its timeout of {} s.", patience.as_secs_f64()))
-            }
+            Ok(Err(_)) if limit.is_some() && !self.background => Some(format!(
+                "Stopped after its timeout of {} s.",
+                patience.as_secs_f64()
+            )),
             Ok(_) => None,
         };
         if stopped.is_some() {
@@ -120,11 +145,16 @@ impl Tool for Exec {
         }
         let mut job_id = None;
         let mut outcome = match (stopped, job.ending()) {
-            (Some(why), _) => Outcome::failure(format!("{}\n[{why}]", job.output.lock().take().trim_end())),
+            (Some(why), _) => {
+                Outcome::failure(format!("{}\n[{why}]", job.output.lock().take().trim_end()))
+            }
             (None, Some(ending)) => ended(&job, ending),
             (None, None) => {
                 let output = job.output.lock().take();
-                let id = cx.kit.jobs.detach(job.clone(), cx.journal.root().read(|transcript| transcript.last_job));
+                let id = cx.kit.jobs.detach(
+                    job.clone(),
+                    cx.journal.root().read(|transcript| transcript.last_job),
+                );
                 job_id = Some(id);
                 if let Some(limit) = limit {
                     job.stop_after(limit);
@@ -138,7 +168,10 @@ impl Tool for Exec {
         outcome.effects.job = job_id;
         outcome.text = outcome.text.trim_start_matches('\n').to_owned();
         if !approval.changes_nothing() {
-            outcome.effects.lasting.push(text::one_line(&self.command, 200));
+            outcome
+                .effects
+                .lasting
+                .push(text::one_line(&self.command, 200));
         }
         Ok(outcome)
     }
@@ -148,12 +181,17 @@ impl Exec {
     async fn start(&self, cx: &Context<'_>, approval: &Approval) -> Result<Arc<Job>, String> {
         let place = cx.place(&self.cwd);
         // Resolved, a mapped drive on Windows becomes a network path, in which batch files do not run.
-        let cwd = if approval.sandboxed { &place.real } else { place.spelled() };
+        let cwd = if approval.sandboxed {
+            &place.real
+        } else {
+            place.spelled()
+        };
         if !cwd.is_dir() {
             return Err(format!("The folder {} does not exist.", cwd.display()));
         }
         let (command, confinement) = if approval.sandboxed {
-            let (project, mode, named) = (cx.kit.project.clone(), cx.journal.mode(), approval.named());
+            let (project, mode, named) =
+                (cx.kit.project.clone(), cx.journal.mode(), approval.named());
             let fence = disk::blocking(move || project.fence(mode, &named)).await;
             let (command, confinement) = fence.command(&self.command, cwd).await.map_err(|error| {
                 format!("The sandbox cannot be set up: {error}. Set `unsandboxed` to ask the user instead.")
@@ -178,10 +216,19 @@ fn has_ordinary_git(script: &Script, places: &[Place], workspace: &Path) -> bool
     let own = paths::repository_root(workspace);
     let is_ordinary = |folder: &Path| {
         paths::repository_root(folder) == own
-            && folder.ancestors().take_while(|dir| Some(*dir) != own).all(|dir| !dir.join("HEAD").exists())
+            && folder
+                .ancestors()
+                .take_while(|dir| Some(*dir) != own)
+                .all(|dir| !dir.join("HEAD").exists())
     };
-    script.folders.iter().all(|folder| is_ordinary(&paths::resolve(folder)))
-        && (own.is_some() || places.iter().all(|place| place.real == workspace || !place.real.is_dir()))
+    script
+        .folders
+        .iter()
+        .all(|folder| is_ordinary(&paths::resolve(folder)))
+        && (own.is_some()
+            || places
+                .iter()
+                .all(|place| place.real == workspace || !place.real.is_dir()))
 }
 
 /// Shows the output as it comes, at a bounded rate, until the command ends.
@@ -206,10 +253,21 @@ async fn show_output(cx: &Context<'_>, job: &Job, shown: &mut u64) {
         let output = job.output.lock();
         let mut fresh = output.since(*shown, MAX_PIECE).to_vec();
         let piece = text::take_characters(&mut fresh);
-        (piece, text::plain(&String::from_utf8_lossy(output.since(0, MAX_UPDATE))), output.total() - fresh.len() as u64)
+        (
+            piece,
+            text::plain(&String::from_utf8_lossy(output.since(0, MAX_UPDATE))),
+            output.total() - fresh.len() as u64,
+        )
     };
     if !piece.is_empty() {
-        cx.journal.host.show(Event::Output { key: cx.key, piece: &secrets::scrub(&piece), tail: &tail }).await;
+        cx.journal
+            .host
+            .show(Event::Output {
+                key: cx.key,
+                piece: &secrets::scrub(&piece),
+                tail: &tail,
+            })
+            .await;
     }
     *shown = count;
 }
@@ -224,5 +282,9 @@ pub fn ended(job: &Job, ending: Ending) -> Outcome {
         text += "\n[This ran in the sandbox, which may be the cause: it has no network, writes only the workspace, \
             and hides secrets. If it needs more, run it again with `unsandboxed` set to the reason.]";
     }
-    Outcome { failed, exit_code: ending.code(), ..Outcome::success(text) }
+    Outcome {
+        failed,
+        exit_code: ending.code(),
+        ..Outcome::success(text)
+    }
 }

@@ -28,14 +28,23 @@ impl Tool for ExitPlanMode {
         if cx.journal.mode() != Mode::Plan {
             return Err("Plan mode is not on. Carry on with the task.".into());
         }
-        Ok(Declared::new(Kind::SwitchMode, "Carry out this plan", vec![Effect::LeavePlan])
-            .with_detail(self.plan.clone()))
+        Ok(Declared::new(
+            Kind::SwitchMode,
+            "Carry out this plan",
+            vec![Effect::LeavePlan],
+        )
+        .with_detail(self.plan.clone()))
     }
 
     async fn run(&self, cx: &Context<'_>, _: &Approval) -> Result<Outcome, String> {
         if cx.journal.mode() == Mode::Plan {
-            cx.journal.root().choose(|choices| choices.mode = Mode::Normal).await;
+            cx.journal
+                .root()
+                .choose(|choices| choices.mode = Mode::Normal)
+                .await;
         }
-        Ok(Outcome::success("The user approved the plan. Carry it out."))
+        Ok(Outcome::success(
+            "The user approved the plan. Carry it out.",
+        ))
     }
 }

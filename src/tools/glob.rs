@@ -29,17 +29,34 @@ struct Glob {
 impl Glob {
     /// The pattern's leading folders are where the walk starts, so they are judged like any other path.
     fn split(&self, cx: &Context) -> (String, String) {
-        let literal = self.pattern.find(['*', '?', '{', '!']).unwrap_or(self.pattern.len());
+        let literal = self
+            .pattern
+            .find(['*', '?', '{', '!'])
+            .unwrap_or(self.pattern.len());
         // Brackets are a class, unless a folder has them in its name, as routes do.
         let is_folder = |slash: &usize| {
             !self.pattern[..*slash].contains('[')
-                || cx.kit.project.place(Path::new(&self.path).join(&self.pattern[..*slash])).real.is_dir()
+                || cx
+                    .kit
+                    .project
+                    .place(Path::new(&self.path).join(&self.pattern[..*slash]))
+                    .real
+                    .is_dir()
         };
-        match self.pattern[..literal].rmatch_indices(std::path::is_separator).map(|(slash, _)| slash).find(is_folder) {
+        match self.pattern[..literal]
+            .rmatch_indices(std::path::is_separator)
+            .map(|(slash, _)| slash)
+            .find(is_folder)
+        {
             Some(slash) => {
-                let rest = Some(&self.pattern[slash + 1..]).filter(|rest| !rest.is_empty()).unwrap_or("**");
+                let rest = Some(&self.pattern[slash + 1..])
+                    .filter(|rest| !rest.is_empty())
+                    .unwrap_or("**");
                 (
-                    Path::new(&self.path).join(&self.pattern[..=slash]).to_string_lossy().into_owned(),
+                    Path::new(&self.path)
+                        .join(&self.pattern[..=slash])
+                        .to_string_lossy()
+                        .into_owned(),
                     format!("./{rest}"),
                 )
             }
@@ -51,12 +68,22 @@ impl Glob {
 #[async_trait]
 impl Tool for Glob {
     fn declare(&self, cx: &Context) -> Result<Declared, String> {
-        let title = format!("Find {}", Path::new(&self.path).join(&self.pattern).display());
-        Ok(Declared::new(Kind::Search, title, vec![Effect::File(Access::Read, cx.place(&self.split(cx).0))]))
+        let title = format!(
+            "Find {}",
+            Path::new(&self.path).join(&self.pattern).display()
+        );
+        Ok(Declared::new(
+            Kind::Search,
+            title,
+            vec![Effect::File(Access::Read, cx.place(&self.split(cx).0))],
+        ))
     }
 
     async fn run(&self, cx: &Context<'_>, approval: &Approval) -> Result<Outcome, String> {
         let (folder, pattern) = self.split(cx);
-        grep::search(cx, approval, &folder, Some(&pattern), |scope| scope.files(None)).await
+        grep::search(cx, approval, &folder, Some(&pattern), |scope| {
+            scope.files(None)
+        })
+        .await
     }
 }

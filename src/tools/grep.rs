@@ -49,20 +49,34 @@ pub async fn search(
 ) -> Result<Outcome, String> {
     let root = cx.approved(path, Access::Read, approval)?.real;
     if !root.exists() {
-        return Err(format!("{path} does not exist. Search from a folder above it."));
+        return Err(format!(
+            "{path} does not exist. Search from a folder above it."
+        ));
     }
-    let names = names.filter(|names| !names.is_empty()).map(Names::new).transpose()?;
-    let scope =
-        Scope { project: cx.kit.project.clone(), root, names, mode: cx.journal.mode(), cancel: cx.cancel.clone() };
-    cx.until_cancelled(disk::blocking(move || search(&scope))).await.map(Outcome::success)
+    let names = names
+        .filter(|names| !names.is_empty())
+        .map(Names::new)
+        .transpose()?;
+    let scope = Scope {
+        project: cx.kit.project.clone(),
+        root,
+        names,
+        mode: cx.journal.mode(),
+        cancel: cx.cancel.clone(),
+    };
+    cx.until_cancelled(disk::blocking(move || search(&scope)))
+        .await
+        .map(Outcome::success)
 }
 
 #[async_trait]
 impl Tool for Grep {
     fn declare(&self, cx: &Context) -> Result<Declared, String> {
         let place = cx.place(&self.path);
-        let within =
-            Some(cx.name(&place)).filter(|name| name != ".").map(|name| format!(" in {name}")).unwrap_or_default();
+        let within = Some(cx.name(&place))
+            .filter(|name| name != ".")
+            .map(|name| format!(" in {name}"))
+            .unwrap_or_default();
         Ok(Declared::new(
             Kind::Search,
             format!("Search for {}{within}", self.pattern),
@@ -72,13 +86,22 @@ impl Tool for Grep {
 
     async fn run(&self, cx: &Context<'_>, approval: &Approval) -> Result<Outcome, String> {
         let mut builder = RegexMatcherBuilder::new();
-        builder.case_insensitive(self.ignore_case).multi_line(true).crlf(true).line_terminator(Some(b'\n'));
-        let pattern = builder
-            .build(&self.pattern)
-            .map_err(|error| format!("The pattern is not a valid regex. Escape ( [ {{ and the like.\n{error}"))?;
+        builder
+            .case_insensitive(self.ignore_case)
+            .multi_line(true)
+            .crlf(true)
+            .line_terminator(Some(b'\n'));
+        let pattern = builder.build(&self.pattern).map_err(|error| {
+            format!("The pattern is not a valid regex. Escape ( [ {{ and the like.\n{error}")
+        })?;
         let (files_only, context) = (self.files_only, self.context.min(MAX_CONTEXT));
-        let look =
-            move |scope: &Scope| if files_only { scope.files(Some(&pattern)) } else { scope.lines(&pattern, context) };
+        let look = move |scope: &Scope| {
+            if files_only {
+                scope.files(Some(&pattern))
+            } else {
+                scope.lines(&pattern, context)
+            }
+        };
         search(cx, approval, &self.path, self.glob.as_deref(), look).await
     }
 }

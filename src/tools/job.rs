@@ -37,7 +37,11 @@ struct JobCall {
 impl Tool for JobCall {
     fn declare(&self, _: &Context) -> Result<Declared, String> {
         let verb = if self.stop { "Stop" } else { "Wait for" };
-        Ok(Declared::new(Kind::Other, format!("{verb} job {}", self.id), vec![Effect::Session]))
+        Ok(Declared::new(
+            Kind::Other,
+            format!("{verb} job {}", self.id),
+            vec![Effect::Session],
+        ))
     }
 
     async fn run(&self, cx: &Context<'_>, _: &Approval) -> Result<Outcome, String> {
@@ -57,17 +61,32 @@ impl Tool for JobCall {
             .as_deref()
             .filter(|pattern| !pattern.is_empty())
             .map(|pattern| regex::RegexBuilder::new(pattern).multi_line(true).build());
-        let pattern = pattern.transpose().map_err(|error| format!("The pattern is not a valid regex.\n{error}"))?;
-        let appeared = || pattern.as_ref().is_some_and(|pattern| pattern.is_match(&job.output.lock().since_wait()));
-        let patience = Duration::from_secs_f64(self.timeout.unwrap_or(USUAL_WAIT).clamp(0.0, MAX_WAIT));
-        let _ = cx.until_cancelled(timeout(patience, job.wait_until(appeared))).await?;
+        let pattern = pattern
+            .transpose()
+            .map_err(|error| format!("The pattern is not a valid regex.\n{error}"))?;
+        let appeared = || {
+            pattern
+                .as_ref()
+                .is_some_and(|pattern| pattern.is_match(&job.output.lock().since_wait()))
+        };
+        let patience =
+            Duration::from_secs_f64(self.timeout.unwrap_or(USUAL_WAIT).clamp(0.0, MAX_WAIT));
+        let _ = cx
+            .until_cancelled(timeout(patience, job.wait_until(appeared)))
+            .await?;
         jobs.newly_ended(|id| id == self.id);
         let outcome = match job.ending() {
             Some(ending) => {
                 let outcome = exec::ended(&job, ending);
-                Outcome { failed: outcome.failed && !self.stop, ..outcome }
+                Outcome {
+                    failed: outcome.failed && !self.stop,
+                    ..outcome
+                }
             }
-            None => Outcome::success(format!("{}\n[Still running.]", job.output.lock().take().trim_end())),
+            None => Outcome::success(format!(
+                "{}\n[Still running.]",
+                job.output.lock().take().trim_end()
+            )),
         };
         job.output.lock().end_wait();
         Ok(outcome)

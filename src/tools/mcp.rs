@@ -21,14 +21,16 @@ pub fn specs(offers: &[Offer]) -> Vec<ToolSpec> {
     if offers.len() <= MAX_LISTED {
         return offers.iter().map(Offer::spec).collect();
     }
-    let mut servers: Vec<_> = offers.iter().map(|offer| offer.server.spec.name.as_str()).collect();
+    let mut servers: Vec<_> = offers
+        .iter()
+        .map(|offer| offer.server.spec.name.as_str())
+        .collect();
     servers.dedup();
     let about = format!(
         "Finds the tools of these MCP servers, with their schemas: {}. Run one with {CALL}.",
         servers.join(", ")
     );
-    let properties =
-        json!({ "name": { "type": "string" }, "arguments": { "type": "string", "description": "A JSON object" } });
+    let properties = json!({ "name": { "type": "string" }, "arguments": { "type": "string", "description": "A JSON object" } });
     let schema = json!({ "type": "object", "properties": properties, "required": ["name"] });
     let call = ToolSpec {
         name: CALL.into(),
@@ -46,7 +48,10 @@ pub fn parse(offers: &[Offer], name: &str, mut input: Value) -> Option<Result<Pa
     }
     let offer = if name == CALL {
         let Some(offer) = offers.iter().find(|offer| input["name"] == offer.name) else {
-            return Some(Err(format!("There is no MCP tool named {}. Find its name with {FIND}.", input["name"])));
+            return Some(Err(format!(
+                "There is no MCP tool named {}. Find its name with {FIND}.",
+                input["name"]
+            )));
         };
         input = input["arguments"].take();
         offer
@@ -59,7 +64,14 @@ pub fn parse(offers: &[Offer], name: &str, mut input: Value) -> Option<Result<Pa
         Value::Null => Default::default(),
         _ => return Some(Err("The arguments must be a JSON object.".into())),
     };
-    Some(Ok(Parsed { name: offer.name.clone(), input, tool: Box::new(Call { offer: offer.clone(), arguments }) }))
+    Some(Ok(Parsed {
+        name: offer.name.clone(),
+        input,
+        tool: Box::new(Call {
+            offer: offer.clone(),
+            arguments,
+        }),
+    }))
 }
 
 struct Call {
@@ -77,14 +89,26 @@ impl Call {
 impl Tool for Call {
     fn declare(&self, _: &Context) -> Result<Declared, String> {
         let detail = text::fenced(&text::visible(&format!("{:#}", json!(self.arguments))));
-        Ok(Declared::new(Kind::Other, self.title(), vec![Effect::Mcp { read_only: self.offer.read_only() }])
-            .with_detail(detail))
+        Ok(Declared::new(
+            Kind::Other,
+            self.title(),
+            vec![Effect::Mcp {
+                read_only: self.offer.read_only(),
+            }],
+        )
+        .with_detail(detail))
     }
 
     async fn run(&self, cx: &Context<'_>, approval: &Approval) -> Result<Outcome, String> {
-        let called = self.offer.call(self.arguments.clone(), cx.key, &*cx.journal.host, cx.cancel).await;
+        let called = self
+            .offer
+            .call(self.arguments.clone(), cx.key, &*cx.journal.host, cx.cancel)
+            .await;
         let mut outcome = called.unwrap_or_else(Outcome::failure);
-        outcome.effects.lasting.extend((!approval.changes_nothing()).then(|| self.title()));
+        outcome
+            .effects
+            .lasting
+            .extend((!approval.changes_nothing()).then(|| self.title()));
         Ok(outcome)
     }
 }
@@ -98,27 +122,59 @@ struct Find {
 #[async_trait]
 impl Tool for Find {
     fn declare(&self, _: &Context) -> Result<Declared, String> {
-        Ok(Declared::new(Kind::Search, format!("Look for MCP tools: {}", self.query), vec![Effect::Session]))
+        Ok(Declared::new(
+            Kind::Search,
+            format!("Look for MCP tools: {}", self.query),
+            vec![Effect::Session],
+        ))
     }
 
     async fn run(&self, cx: &Context<'_>, _: &Approval) -> Result<Outcome, String> {
         let query = self.query.to_lowercase();
         let score = |offer: &Offer| {
-            let (name, about) =
-                (offer.name.to_lowercase(), offer.tool.description.as_deref().unwrap_or("").to_lowercase());
+            let (name, about) = (
+                offer.name.to_lowercase(),
+                offer
+                    .tool
+                    .description
+                    .as_deref()
+                    .unwrap_or("")
+                    .to_lowercase(),
+            );
             query
                 .split_whitespace()
-                .map(|word| 3 * usize::from(name.contains(word)) + usize::from(about.contains(word)))
+                .map(|word| {
+                    3 * usize::from(name.contains(word)) + usize::from(about.contains(word))
+                })
                 .sum::<usize>()
         };
-        let mut ranked: Vec<_> = cx.kit.offers.iter().map(|offer| (score(offer), offer)).collect();
+        let mut ranked: Vec<_> = cx
+            .kit
+            .offers
+            .iter()
+            .map(|offer| (score(offer), offer))
+            .collect();
         ranked.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
-        let (best, rest) = ranked.split_at(ranked.iter().take(MAX_FOUND).filter(|(score, _)| *score > 0).count());
+        let (best, rest) = ranked.split_at(
+            ranked
+                .iter()
+                .take(MAX_FOUND)
+                .filter(|(score, _)| *score > 0)
+                .count(),
+        );
         let described = best
             .iter()
             .map(|(_, offer)| offer.spec())
             .map(|spec| format!("{}\n{}\n{}\n\n", spec.name, spec.description, spec.schema));
-        let others: Vec<_> = rest.iter().take(MAX_NAMES).map(|(_, offer)| offer.name.as_str()).collect();
-        Ok(Outcome::success(format!("{}Other tools: {}", described.collect::<String>(), others.join(", "))))
+        let others: Vec<_> = rest
+            .iter()
+            .take(MAX_NAMES)
+            .map(|(_, offer)| offer.name.as_str())
+            .collect();
+        Ok(Outcome::success(format!(
+            "{}Other tools: {}",
+            described.collect::<String>(),
+            others.join(", ")
+        )))
     }
 }

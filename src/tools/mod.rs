@@ -117,29 +117,61 @@ static BUILT_IN: LazyLock<[Definition; 13]> = LazyLock::new(|| {
 impl Kit {
     fn built_in(&self) -> impl Iterator<Item = &'static Definition> {
         let web_search_off = self.project.team.web_search_off;
-        BUILT_IN.iter().filter(move |tool| !(web_search_off && tool.spec.name == web_search::NAME))
+        BUILT_IN
+            .iter()
+            .filter(move |tool| !(web_search_off && tool.spec.name == web_search::NAME))
     }
 
     /// What the model is offered. `extra` is a tool of a higher layer.
     pub fn specs(&self, extra: &'static Definition) -> Vec<ToolSpec> {
-        self.built_in().chain([extra]).map(|tool| tool.spec.clone()).chain(mcp::specs(&self.offers)).collect()
+        self.built_in()
+            .chain([extra])
+            .map(|tool| tool.spec.clone())
+            .chain(mcp::specs(&self.offers))
+            .collect()
     }
 
     /// The name under which `tool` takes the argument `given`, if it does. An MCP tool is given any.
-    pub fn argument_name<'a>(&self, tool: &str, given: &'a str, extra: &'static Definition) -> Option<&'a str> {
-        match self.built_in().chain([extra]).find(|definition| definition.spec.name == tool) {
+    pub fn argument_name<'a>(
+        &self,
+        tool: &str,
+        given: &'a str,
+        extra: &'static Definition,
+    ) -> Option<&'a str> {
+        match self
+            .built_in()
+            .chain([extra])
+            .find(|definition| definition.spec.name == tool)
+        {
             Some(definition) => definition.argument_name(given),
             None => Some(given),
         }
     }
 
-    pub fn parse(&self, name: &str, json: &str, extra: &'static Definition) -> Result<Parsed, String> {
-        let input = serde_json::from_str(json).map_err(|error| format!("The arguments cannot be read: {error}."))?;
-        match self.built_in().chain([extra]).find(|tool| tool.spec.name.eq_ignore_ascii_case(name)) {
+    pub fn parse(
+        &self,
+        name: &str,
+        json: &str,
+        extra: &'static Definition,
+    ) -> Result<Parsed, String> {
+        let input = serde_json::from_str(json)
+            .map_err(|error| format!("The arguments cannot be read: {error}."))?;
+        match self
+            .built_in()
+            .chain([extra])
+            .find(|tool| tool.spec.name.eq_ignore_ascii_case(name))
+        {
             Some(tool) => tool.parse(input),
             None => mcp::parse(&self.offers, name, input).unwrap_or_else(|| {
-                let names: Vec<_> = self.specs(extra).into_iter().map(|spec| spec.name).collect();
-                Err(format!("There is no tool named {name}. The tools are: {}.", names.join(", ")))
+                let names: Vec<_> = self
+                    .specs(extra)
+                    .into_iter()
+                    .map(|spec| spec.name)
+                    .collect();
+                Err(format!(
+                    "There is no tool named {name}. The tools are: {}.",
+                    names.join(", ")
+                ))
             }),
         }
     }
@@ -162,7 +194,14 @@ impl Declared {
         } else {
             Overlap::WithWritingSubagents
         };
-        Self { view: CallView { locations, ..CallView::new(kind, title.as_ref()) }, effects, overlap }
+        Self {
+            view: CallView {
+                locations,
+                ..CallView::new(kind, title.as_ref())
+            },
+            effects,
+            overlap,
+        }
     }
 
     pub fn with_detail(mut self, markdown: String) -> Self {
@@ -181,13 +220,21 @@ impl Context<'_> {
     }
 
     /// Resolves `path` again, since a link may have moved while the user was asked.
-    pub fn approved(&self, path: &str, access: Access, approval: &Approval) -> Result<Place, String> {
+    pub fn approved(
+        &self,
+        path: &str,
+        access: Access,
+        approval: &Approval,
+    ) -> Result<Place, String> {
         Some(self.place(path))
             .filter(|place| approval.covers(access, place))
             .ok_or_else(|| format!("{path} now leads somewhere else. Make the call again."))
     }
 
     pub async fn until_cancelled<T>(&self, wait: impl Future<Output = T>) -> Result<T, String> {
-        self.cancel.run_until_cancelled(wait).await.ok_or_else(|| CANCELLED.to_owned())
+        self.cancel
+            .run_until_cancelled(wait)
+            .await
+            .ok_or_else(|| CANCELLED.to_owned())
     }
 }

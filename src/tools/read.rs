@@ -44,8 +44,11 @@ struct Read {
 impl Tool for Read {
     fn declare(&self, cx: &Context) -> Result<Declared, String> {
         let place = cx.place(&self.path);
-        let mut declared =
-            Declared::new(Kind::Read, format!("Read {}", cx.name(&place)), vec![Effect::File(Access::Read, place)]);
+        let mut declared = Declared::new(
+            Kind::Read,
+            format!("Read {}", cx.name(&place)),
+            vec![Effect::File(Access::Read, place)],
+        );
         declared.view.line = self.offset.and_then(|line| line.try_into().ok());
         Ok(declared)
     }
@@ -53,24 +56,39 @@ impl Tool for Read {
     async fn run(&self, cx: &Context<'_>, approval: &Approval) -> Result<Outcome, String> {
         let place = cx.approved(&self.path, Access::Read, approval)?;
         let (this, project, real) = (self.clone(), cx.kit.project.clone(), place.real.clone());
-        let result = match cx.until_cancelled(cx.kit.workspace.snapshot(&place)).await? {
+        let result = match cx
+            .until_cancelled(cx.kit.workspace.snapshot(&place))
+            .await?
+        {
             Ok(snapshot) if snapshot.content().is_none() => {
                 Err(format!("it does not exist. {}", look_alike(cx, &place)))
             }
             Ok(snapshot)
-                if snapshot.content().is_some_and(|bytes| bytes.len() <= MAX_INLINE && !Picture::is_image(bytes)) =>
+                if snapshot.content().is_some_and(|bytes| {
+                    bytes.len() <= MAX_INLINE && !Picture::is_image(bytes)
+                }) =>
             {
                 self.whole(&snapshot)
             }
             Ok(snapshot) => disk::blocking(move || this.whole(&snapshot)).await,
             Err(Error::Folder) => {
-                let listing =
-                    disk::blocking(move || page::listing(&real, |path| !project.found(path.into()).ignored)).await;
-                listing.map(Outcome::success).map_err(|error| error.to_string())
+                let listing = disk::blocking(move || {
+                    page::listing(&real, |path| !project.found(path.into()).ignored)
+                })
+                .await;
+                listing
+                    .map(Outcome::success)
+                    .map_err(|error| error.to_string())
             }
             Err(Error::TooLarge) => {
-                let stream = move || this.page(BufReader::new(File::open(real).map_err(|error| error.to_string())?));
-                cx.until_cancelled(disk::blocking(stream)).await?.map(|page| Outcome::success(page.text))
+                let stream = move || {
+                    this.page(BufReader::new(
+                        File::open(real).map_err(|error| error.to_string())?,
+                    ))
+                };
+                cx.until_cancelled(disk::blocking(stream))
+                    .await?
+                    .map(|page| Outcome::success(page.text))
             }
             Err(error) => Err(error.to_string()),
         };
@@ -99,9 +117,19 @@ impl Read {
         missing.extend(page.next.map(|next| next..usize::MAX));
         missing.retain(|lines| !lines.is_empty());
         let narrow = |line: usize| u32::try_from(line).unwrap_or(u32::MAX);
-        let missing = missing.into_iter().map(|lines| narrow(lines.start)..narrow(lines.end)).collect();
-        let seen = Seen { path: snapshot.place.real.clone(), version: Digest::of(bytes), missing };
-        Ok(Outcome { seen: vec![seen], ..Outcome::success(page.text) })
+        let missing = missing
+            .into_iter()
+            .map(|lines| narrow(lines.start)..narrow(lines.end))
+            .collect();
+        let seen = Seen {
+            path: snapshot.place.real.clone(),
+            version: Digest::of(bytes),
+            missing,
+        };
+        Ok(Outcome {
+            seen: vec![seen],
+            ..Outcome::success(page.text)
+        })
     }
 
     fn first_line(&self) -> usize {
@@ -114,7 +142,10 @@ impl Read {
             return Err("it is a binary file. Use a command that knows its format.".into());
         }
         let first = self.first_line();
-        let limit = self.limit.filter(|limit| *limit > 0).map_or(page::MAX_LINES, |limit| limit.min(page::MAX_LINES));
+        let limit = self
+            .limit
+            .filter(|limit| *limit > 0)
+            .map_or(page::MAX_LINES, |limit| limit.min(page::MAX_LINES));
         let mut page = page::lines(reader, first, limit).map_err(|error| error.to_string())?;
         if let Some(next) = page.next {
             page.text += &format!("[There is more. Go on with offset {next}.]");
@@ -129,12 +160,24 @@ impl Read {
 
 /// Saves a round where the model has only the case or the extension wrong.
 fn look_alike(cx: &Context, place: &Place) -> String {
-    let siblings =
-        place.real.parent().into_iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
+    let siblings = place
+        .real
+        .parent()
+        .into_iter()
+        .flat_map(std::fs::read_dir)
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
     let same_stem = |path: &std::path::PathBuf| {
-        path.file_stem().zip(place.real.file_stem()).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
+        path.file_stem()
+            .zip(place.real.file_stem())
+            .is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
     };
-    match siblings.filter(same_stem).map(|path| cx.kit.project.found(path)).find(|sibling| !sibling.ignored) {
+    match siblings
+        .filter(same_stem)
+        .map(|path| cx.kit.project.found(path))
+        .find(|sibling| !sibling.ignored)
+    {
         Some(sibling) => format!("Did you mean {}?", cx.name(&sibling)),
         None => "Find it with glob.".into(),
     }

@@ -23,10 +23,17 @@ struct UpdatePlan {
 #[async_trait]
 impl Tool for UpdatePlan {
     fn declare(&self, _: &Context) -> Result<Declared, String> {
-        Ok(Declared::new(Kind::Think, "Update the plan", vec![Effect::Session]))
+        Ok(Declared::new(
+            Kind::Think,
+            "Update the plan",
+            vec![Effect::Session],
+        ))
     }
 
     async fn run(&self, _: &Context<'_>, _: &Approval) -> Result<Outcome, String> {
-        Ok(Outcome { plan: Some(self.entries.clone()), ..Outcome::success("The plan is shown.") })
+        Ok(Outcome {
+            plan: Some(self.entries.clone()),
+            ..Outcome::success("The plan is shown.")
+        })
     }
 }

@@ -23,7 +23,10 @@ const MAX_TEXT: usize = 50 << 10;
 const MAX_NESTING: usize = 200;
 
 pub fn definition() -> Definition {
-    Definition::of::<WebFetch>("webfetch", "Fetches a web page as Markdown, 50 KiB at a time.")
+    Definition::of::<WebFetch>(
+        "webfetch",
+        "Fetches a web page as Markdown, 50 KiB at a time.",
+    )
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -36,8 +39,13 @@ struct WebFetch {
 
 impl WebFetch {
     fn address(&self) -> Result<Url, String> {
-        let spelled = if self.url.contains("://") { self.url.clone() } else { format!("https://{}", self.url) };
-        let url = Url::parse(&spelled).map_err(|error| format!("{} is not a URL: {error}.", self.url))?;
+        let spelled = if self.url.contains("://") {
+            self.url.clone()
+        } else {
+            format!("https://{}", self.url)
+        };
+        let url =
+            Url::parse(&spelled).map_err(|error| format!("{} is not a URL: {error}.", self.url))?;
         Some(url)
             .filter(|url| ["http", "https"].contains(&url.scheme()))
             .ok_or_else(|| "Only http and https can be fetched. For a file, use read.".into())
@@ -45,48 +53,84 @@ impl WebFetch {
 
     async fn fetch(&self, url: Url) -> Result<Outcome, connect::Error> {
         let client = connect::client_for(url.as_str()).await?;
-        let response = client.get(url.clone()).header("accept", "text/markdown, text/html, */*;q=0.5").send().await?;
-        let header =
-            |name| response.headers().get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().to_owned();
-        let (status, location, content_type) =
-            (response.status(), header("location"), header("content-type").to_lowercase());
-        if let Some(next) = url.join(&location).ok().filter(|_| status.is_redirection() && !location.is_empty()) {
-            let follow_with = Some(serde_json::json!({ "url": next.as_str(), "offset": self.offset }));
-            return Ok(Outcome { follow_with, ..Outcome::failure(format!("It redirects too often, last to {next}.")) });
+        let response = client
+            .get(url.clone())
+            .header("accept", "text/markdown, text/html, */*;q=0.5")
+            .send()
+            .await?;
+        let header = |name| {
+            response
+                .headers()
+                .get(name)
+                .and_then(|value| value.to_str().ok())
+                .unwrap_or_default()
+                .to_owned()
+        };
+        let (status, location, content_type) = (
+            response.status(),
+            header("location"),
+            header("content-type").to_lowercase(),
+        );
+        if let Some(next) = url
+            .join(&location)
+            .ok()
+            .filter(|_| status.is_redirection() && !location.is_empty())
+        {
+            let follow_with =
+                Some(serde_json::json!({ "url": next.as_str(), "offset": self.offset }));
+            return Ok(Outcome {
+                follow_with,
+                ..Outcome::failure(format!("It redirects too often, last to {next}."))
+            });
         }
         let (body, complete) = connect::read_up_to(response, MAX_DOWNLOAD).await?;
         let offset = self.offset;
-        let mut outcome =
-            disk::blocking(move || present(&body, &content_type, offset)).await.unwrap_or_else(Outcome::failure);
+        let mut outcome = disk::blocking(move || present(&body, &content_type, offset))
+            .await
+            .unwrap_or_else(Outcome::failure);
         if !complete {
             outcome.text += "\n[Only the first 5 MiB were fetched.]";
         }
         Ok(if status.is_success() {
             outcome
         } else {
-            Outcome::failure(format!("HTTP {status}\n{}", text::head(&outcome.text, 2000)))
+            Outcome::failure(format!(
+                "HTTP {status}\n{}",
+                text::head(&outcome.text, 2000)
+            ))
         })
     }
 }
 
 fn present(body: &[u8], content_type: &str, offset: usize) -> Result<Outcome, String> {
     if Picture::is_image(body) {
-        return Ok(Outcome { images: vec![Picture::from_bytes(body)?], ..Outcome::success("The image is attached.") });
+        return Ok(Outcome {
+            images: vec![Picture::from_bytes(body)?],
+            ..Outcome::success("The image is attached.")
+        });
     }
-    let charset = content_type
-        .split_once("charset=")
-        .and_then(|(_, name)| encoding_rs::Encoding::for_label(name.trim_matches(['"', ' ', ';']).as_bytes()));
+    let charset = content_type.split_once("charset=").and_then(|(_, name)| {
+        encoding_rs::Encoding::for_label(name.trim_matches(['"', ' ', ';']).as_bytes())
+    });
     let mut text = charset.unwrap_or(encoding_rs::UTF_8).decode(body).0;
     if page::is_binary(text.as_bytes()) || content_type.contains("pdf") {
-        return Err(format!("The address holds {content_type}, which is not text. Download it with a command."));
+        return Err(format!(
+            "The address holds {content_type}, which is not text. Download it with a command."
+        ));
     }
     if content_type.contains("html") {
-        let options = Options { nesting_depth_limit: NestingDepthLimit::Error(MAX_NESTING), ..Options::default() };
+        let options = Options {
+            nesting_depth_limit: NestingDepthLimit::Error(MAX_NESTING),
+            ..Options::default()
+        };
         let converter = htmd::HtmlToMarkdown::builder()
             .options(options)
             .skip_tags(vec!["script", "style", "noscript", "svg", "head", "nav"])
             .build();
-        text = converter.convert(&*text).map_err(|error| format!("The page cannot be read: {error}"))?.into();
+        text = converter
+            .convert(&*text)
+            .map_err(|error| format!("The page cannot be read: {error}"))?
+            .into();
     }
     let start = text.floor_char_boundary(offset);
     let part = text::head(&text[start..], MAX_TEXT);
@@ -102,12 +146,18 @@ fn present(body: &[u8], content_type: &str, offset: usize) -> Result<Outcome, St
 impl Tool for WebFetch {
     fn declare(&self, _: &Context) -> Result<Declared, String> {
         let url = self.address()?;
-        Ok(Declared::new(Kind::Fetch, format!("Fetch {url}"), vec![Effect::Fetch(url.clone())])
-            .with_detail(text::fenced(url.as_str())))
+        Ok(Declared::new(
+            Kind::Fetch,
+            format!("Fetch {url}"),
+            vec![Effect::Fetch(url.clone())],
+        )
+        .with_detail(text::fenced(url.as_str())))
     }
 
     async fn run(&self, cx: &Context<'_>, _: &Approval) -> Result<Outcome, String> {
-        let fetched = cx.until_cancelled(timeout(MAX_TIME, self.fetch(self.address()?))).await?;
+        let fetched = cx
+            .until_cancelled(timeout(MAX_TIME, self.fetch(self.address()?)))
+            .await?;
         fetched
             .map_err(|_| "The page did not come within 30 s.".to_owned())?
             .map_err(|error| format!("The fetch failed: {error}"))

@@ -24,8 +24,17 @@ struct Write {
 }
 
 impl Write {
-    async fn revise(&self, cx: &Context<'_>, approval: Option<&Approval>) -> Result<Revision, String> {
-        Revision::overwriting(cx, revision::snapshot(cx, &self.path, approval).await?, &self.content).await
+    async fn revise(
+        &self,
+        cx: &Context<'_>,
+        approval: Option<&Approval>,
+    ) -> Result<Revision, String> {
+        Revision::overwriting(
+            cx,
+            revision::snapshot(cx, &self.path, approval).await?,
+            &self.content,
+        )
+        .await
     }
 }
 
@@ -33,7 +42,11 @@ impl Write {
 impl Tool for Write {
     fn declare(&self, cx: &Context) -> Result<Declared, String> {
         let place = cx.place(&self.path);
-        Ok(Declared::new(Kind::Edit, format!("Write {}", cx.name(&place)), vec![Effect::File(Access::Write, place)]))
+        Ok(Declared::new(
+            Kind::Edit,
+            format!("Write {}", cx.name(&place)),
+            vec![Effect::File(Access::Write, place)],
+        ))
     }
 
     async fn preview(&self, cx: &Context<'_>) -> Result<Vec<Diff>, String> {

@@ -112,7 +112,9 @@ pub struct Usage {
 
 impl Usage {
     pub fn sent(&self) -> u64 {
-        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
+        self.input
+            .saturating_add(self.cache_read)
+            .saturating_add(self.cache_write)
     }
 
     pub fn add(&mut self, other: &Self) {

@@ -38,11 +38,29 @@ pub struct Splice {
 /// How many bytes two contents share at their start, and how many more at their end.
 pub fn common_ends(old: &[u8], new: &[u8]) -> (usize, usize) {
     const BLOCK: usize = 1024;
-    let blocks = old.chunks_exact(BLOCK).zip(new.chunks_exact(BLOCK)).take_while(|(a, b)| a == b).count() * BLOCK;
-    let head = blocks + old[blocks..].iter().zip(&new[blocks..]).take_while(|(a, b)| a == b).count();
+    let blocks = old
+        .chunks_exact(BLOCK)
+        .zip(new.chunks_exact(BLOCK))
+        .take_while(|(a, b)| a == b)
+        .count()
+        * BLOCK;
+    let head = blocks
+        + old[blocks..]
+            .iter()
+            .zip(&new[blocks..])
+            .take_while(|(a, b)| a == b)
+            .count();
     let (old, new) = (&old[head..], &new[head..]);
-    let blocks = old.rchunks_exact(BLOCK).zip(new.rchunks_exact(BLOCK)).take_while(|(a, b)| a == b).count() * BLOCK;
-    let rest = old[..old.len() - blocks].iter().rev().zip(new[..new.len() - blocks].iter().rev());
+    let blocks = old
+        .rchunks_exact(BLOCK)
+        .zip(new.rchunks_exact(BLOCK))
+        .take_while(|(a, b)| a == b)
+        .count()
+        * BLOCK;
+    let rest = old[..old.len() - blocks]
+        .iter()
+        .rev()
+        .zip(new[..new.len() - blocks].iter().rev());
     (head, blocks + rest.take_while(|(a, b)| a == b).count())
 }
 
@@ -74,7 +92,9 @@ pub(super) mod base64_bytes {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
-        BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+        BASE64_STANDARD
+            .decode(String::deserialize(deserializer)?)
+            .map_err(serde::de::Error::custom)
     }
 }
 

@@ -96,7 +96,10 @@ pub struct Prompt {
 
 impl Prompt {
     pub fn typed(text: impl Into<String>) -> Self {
-        Self { typed: text.into(), ..Self::default() }
+        Self {
+            typed: text.into(),
+            ..Self::default()
+        }
     }
 
     pub fn text(&self) -> &str {

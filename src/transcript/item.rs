@@ -6,7 +6,8 @@ use super::{Answer, Call, CallKey, Compaction, Note, Outcome, Prefix, Prompt, To
 use crate::picture::Picture;
 
 const TOKENS_PER_IMAGE: u64 = 1600;
-const INTERRUPTED: &str = "The call was interrupted and may have had part of its effect. Check before you repeat it.";
+const INTERRUPTED: &str =
+    "The call was interrupted and may have had part of its effect. Check before you repeat it.";
 const NOT_RUN: &str = "The turn was stopped before this call ran.";
 
 #[derive(Clone)]
@@ -33,7 +34,10 @@ pub enum Progress {
 
 impl Step {
     pub(super) fn new(answer: Arc<Answer>) -> Self {
-        Self { progress: vec![Progress::Waiting; answer.calls.len()], answer }
+        Self {
+            progress: vec![Progress::Waiting; answer.calls.len()],
+            answer,
+        }
     }
 
     pub(super) fn advance(&mut self, key: &CallKey, progress: Progress) {
@@ -44,11 +48,14 @@ impl Step {
 
     /// Each call with its result, in the model's order.
     pub fn results(&self) -> impl DoubleEndedIterator<Item = (&Call, Arc<Outcome>)> {
-        self.answer.calls.iter().zip(self.progress.iter().map(|progress| match progress {
-            Progress::Waiting => Arc::new(Outcome::failure(NOT_RUN)),
-            Progress::Started => Arc::new(Outcome::failure(INTERRUPTED)),
-            Progress::Finished(outcome) => outcome.clone(),
-        }))
+        self.answer
+            .calls
+            .iter()
+            .zip(self.progress.iter().map(|progress| match progress {
+                Progress::Waiting => Arc::new(Outcome::failure(NOT_RUN)),
+                Progress::Started => Arc::new(Outcome::failure(INTERRUPTED)),
+                Progress::Finished(outcome) => outcome.clone(),
+            }))
     }
 
     pub(super) fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
@@ -84,19 +91,34 @@ impl Item {
             Self::Summary(compaction) => &compaction.images,
             _ => &[],
         };
-        own.iter().chain(self.step().into_iter().flat_map(Step::outcomes).flat_map(|outcome| &outcome.images))
+        own.iter().chain(
+            self.step()
+                .into_iter()
+                .flat_map(Step::outcomes)
+                .flat_map(|outcome| &outcome.images),
+        )
     }
 
     pub fn tokens(&self) -> u64 {
         match self {
-            Self::User(prompt) => tokens_in(prompt.text()) + prompt.images.len() as u64 * TOKENS_PER_IMAGE,
+            Self::User(prompt) => {
+                tokens_in(prompt.text()) + prompt.images.len() as u64 * TOKENS_PER_IMAGE
+            }
             Self::Note(note) => tokens_in(&note.text),
             Self::Summary(compaction) => {
                 tokens_in(&compaction.text()) + compaction.images.len() as u64 * TOKENS_PER_IMAGE
             }
             Self::Step(step) => {
-                let Answer { thinking, text, calls, .. } = &*step.answer;
-                let arguments: u64 = calls.iter().map(|call| tokens_in(call.arguments.json())).sum();
+                let Answer {
+                    thinking,
+                    text,
+                    calls,
+                    ..
+                } = &*step.answer;
+                let arguments: u64 = calls
+                    .iter()
+                    .map(|call| tokens_in(call.arguments.json()))
+                    .sum();
                 tokens_in(thinking) + tokens_in(text) + arguments + step.result_tokens()
             }
         }
@@ -106,7 +128,11 @@ impl Item {
 impl Compaction {
     /// What the model reads in place of the part that was replaced.
     pub fn text(&self) -> String {
-        let words: String = self.words.iter().map(|words| format!("<user>\n{words}\n</user>\n")).collect();
+        let words: String = self
+            .words
+            .iter()
+            .map(|words| format!("<user>\n{words}\n</user>\n"))
+            .collect();
         format!(
             "<earlier_conversation>\nThe start of this conversation was summarised to make room. \
              Carry on with the user's latest request.\n\nWhat the user said, oldest first:\n{words}\n\
@@ -118,7 +144,10 @@ impl Compaction {
 
 impl Prefix {
     pub fn tool_tokens(&self) -> u64 {
-        self.tools.iter().map(|tool| tokens_in(&tool.description) + tokens_in(&tool.schema.to_string())).sum()
+        self.tools
+            .iter()
+            .map(|tool| tokens_in(&tool.description) + tokens_in(&tool.schema.to_string()))
+            .sum()
     }
 }
 

@@ -51,10 +51,15 @@ pub struct Transcript {
 impl Transcript {
     pub fn fold(entries: &[Entry]) -> Self {
         let mut transcript = Self::default();
-        standing(entries).into_iter().for_each(|entry| transcript.apply(entry));
+        standing(entries)
+            .into_iter()
+            .for_each(|entry| transcript.apply(entry));
         // What was undone was still paid for.
         transcript.spent = Usage::default();
-        entries.iter().filter_map(usage_of).for_each(|usage| transcript.spent.add(usage));
+        entries
+            .iter()
+            .filter_map(usage_of)
+            .for_each(|usage| transcript.spent.add(usage));
         transcript.last_job = entries.iter().filter_map(job_of).max().unwrap_or(0);
         transcript.edition = uuid::Uuid::new_v4();
         transcript
@@ -124,7 +129,10 @@ impl Transcript {
         }
         if let Some(step) = item.step() {
             for seen in std::mem::take(&mut self.not_yet_seen) {
-                self.seen.entry(seen.path.clone()).and_modify(|known| known.add(&seen)).or_insert(seen);
+                self.seen
+                    .entry(seen.path.clone())
+                    .and_modify(|known| known.add(&seen))
+                    .or_insert(seen);
             }
             step.outcomes().for_each(|outcome| self.see(outcome));
         }
@@ -144,8 +152,10 @@ impl Transcript {
     fn answer(&mut self, answer: &Arc<Answer>) {
         // The server refuses an empty message, and two answers in a row would mean that one was never asked for.
         let says_something = !answer.text.trim().is_empty() || !answer.calls.is_empty();
-        let awaited =
-            self.items.last().is_some_and(|last| last.step().is_none_or(|step| !step.answer.calls.is_empty()));
+        let awaited = self
+            .items
+            .last()
+            .is_some_and(|last| last.step().is_none_or(|step| !step.answer.calls.is_empty()));
         if answer.abandoned || !says_something || !awaited {
             return;
         }
@@ -167,22 +177,42 @@ impl Transcript {
     }
 
     fn touch(&mut self, effects: &Effects) {
-        self.touched.extend(effects.changes.iter().map(|change| change.path.clone()));
+        self.touched
+            .extend(effects.changes.iter().map(|change| change.path.clone()));
     }
 
     fn compact(&mut self, compaction: &Arc<Compaction>) {
-        let recent = self.items.split_off(self.items.len().saturating_sub(compaction.kept));
-        let still_holds =
-            |item: &Item| item.told().is_some_and(|told| self.told.get(&told.topic) == Some(&told.digest));
-        let guidance: Vec<_> = self.items.iter().filter(|item| still_holds(item)).cloned().collect();
+        let recent = self
+            .items
+            .split_off(self.items.len().saturating_sub(compaction.kept));
+        let still_holds = |item: &Item| {
+            item.told()
+                .is_some_and(|told| self.told.get(&told.topic) == Some(&told.digest))
+        };
+        let guidance: Vec<_> = self
+            .items
+            .iter()
+            .filter(|item| still_holds(item))
+            .cloned()
+            .collect();
         self.items = [vec![Item::Summary(compaction.clone())], guidance, recent].concat();
         self.rebuild();
     }
 
     /// Work that was done stays in the history, and with it the prompt that asked for it.
     fn withdraw(&mut self) {
-        let Some(start) = self.items.iter().rposition(|item| matches!(item, Item::User(_))) else { return };
-        if self.items[start..].iter().filter_map(Item::step).all(|step| step.answer.calls.is_empty()) {
+        let Some(start) = self
+            .items
+            .iter()
+            .rposition(|item| matches!(item, Item::User(_)))
+        else {
+            return;
+        };
+        if self.items[start..]
+            .iter()
+            .filter_map(Item::step)
+            .all(|step| step.answer.calls.is_empty())
+        {
             self.items.truncate(start);
             self.rebuild();
         }
@@ -191,12 +221,18 @@ impl Transcript {
     /// Works out again all that follows from the prefix and the items.
     fn rebuild(&mut self) {
         let prefix = self.prefix.clone().unwrap_or_default();
-        self.told = prefix.told.iter().map(|told| (told.topic.clone(), told.digest.clone())).collect();
+        self.told = prefix
+            .told
+            .iter()
+            .map(|told| (told.topic.clone(), told.digest.clone()))
+            .collect();
         self.seen.clear();
         self.not_yet_seen.clear();
         self.tokens = tokens_in(&prefix.system) + prefix.tool_tokens();
         self.edition = uuid::Uuid::new_v4();
-        std::mem::take(&mut self.items).into_iter().for_each(|item| self.push(item));
+        std::mem::take(&mut self.items)
+            .into_iter()
+            .for_each(|item| self.push(item));
     }
 }
 
@@ -229,8 +265,12 @@ fn standing(entries: &[Entry]) -> Vec<&Entry> {
             kept.push(entry);
         } else if let Some(start) = turn_start(&kept) {
             let turn = kept.split_off(start);
-            let is_setting =
-                |entry: &&Entry| matches!(entry, Entry::Prefix(_) | Entry::Choices(_) | Entry::Unsigned { .. });
+            let is_setting = |entry: &&Entry| {
+                matches!(
+                    entry,
+                    Entry::Prefix(_) | Entry::Choices(_) | Entry::Unsigned { .. }
+                )
+            };
             kept.extend(turn.into_iter().filter(is_setting));
         }
     }
@@ -238,11 +278,15 @@ fn standing(entries: &[Entry]) -> Vec<&Entry> {
 }
 
 fn turn_start(entries: &[&Entry]) -> Option<usize> {
-    entries.iter().rposition(|entry| matches!(entry, Entry::Prompt(_)))
+    entries
+        .iter()
+        .rposition(|entry| matches!(entry, Entry::Prompt(_)))
 }
 
 /// The entries that the next `Undo` would take back, from their prompt on.
 pub fn last_turn(entries: &[Entry]) -> Vec<&Entry> {
     let mut standing = standing(entries);
-    turn_start(&standing).map(|start| standing.split_off(start)).unwrap_or_default()
+    turn_start(&standing)
+        .map(|start| standing.split_off(start))
+        .unwrap_or_default()
 }

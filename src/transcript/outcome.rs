@@ -13,7 +13,11 @@ use crate::text;
 pub struct CallView {
     pub title: String,
     pub kind: Kind,
-    #[serde(default, skip_serializing_if = "is_default", with = "crate::stored_path::list")]
+    #[serde(
+        default,
+        skip_serializing_if = "is_default",
+        with = "crate::stored_path::list"
+    )]
     pub locations: Vec<PathBuf>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub line: Option<u32>,
@@ -24,7 +28,13 @@ pub struct CallView {
 
 impl CallView {
     pub fn new(kind: Kind, title: &str) -> Self {
-        Self { title: text::one_line(title, 120), kind, locations: Vec::new(), line: None, detail: None }
+        Self {
+            title: text::one_line(title, 120),
+            kind,
+            locations: Vec::new(),
+            line: None,
+            detail: None,
+        }
     }
 }
 
@@ -71,11 +81,17 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn success(text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..Self::default() }
+        Self {
+            text: text.into(),
+            ..Self::default()
+        }
     }
 
     pub fn failure(text: impl Into<String>) -> Self {
-        Self { failed: true, ..Self::success(text) }
+        Self {
+            failed: true,
+            ..Self::success(text)
+        }
     }
 }
 
@@ -103,8 +119,9 @@ impl Diff {
     pub fn unified(&self) -> String {
         let name = self.path.display().to_string();
         let mut config = similar::TextDiff::configure();
-        let diff =
-            config.timeout(std::time::Duration::from_secs(1)).diff_lines(self.old.as_deref().unwrap_or(""), &self.new);
+        let diff = config
+            .timeout(std::time::Duration::from_secs(1))
+            .diff_lines(self.old.as_deref().unwrap_or(""), &self.new);
         diff.unified_diff().header(&name, &name).to_string()
     }
 }

@@ -19,7 +19,11 @@ pub struct Seen {
 
 impl Seen {
     pub fn whole(path: PathBuf, version: Digest) -> Self {
-        Self { path, version, missing: Vec::new() }
+        Self {
+            path,
+            version,
+            missing: Vec::new(),
+        }
     }
 
     /// Pages add up only while the file stays the same.
@@ -29,7 +33,10 @@ impl Seen {
         }
         let mut both = Vec::new();
         for ours in &self.missing {
-            let overlaps = newer.missing.iter().map(|theirs| ours.start.max(theirs.start)..ours.end.min(theirs.end));
+            let overlaps = newer
+                .missing
+                .iter()
+                .map(|theirs| ours.start.max(theirs.start)..ours.end.min(theirs.end));
             both.extend(overlaps.filter(|overlap| !overlap.is_empty()));
         }
         self.missing = both;

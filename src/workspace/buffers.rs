@@ -31,7 +31,9 @@ pub struct History {
 
 /// The file as text, if an editor's copy of it can be trusted to hold every byte.
 pub fn editable(bytes: &[u8]) -> Option<&str> {
-    str::from_utf8(bytes).ok().filter(|text| text.len() <= MAX_BUFFER && !text.contains('\0'))
+    str::from_utf8(bytes)
+        .ok()
+        .filter(|text| text.len() <= MAX_BUFFER && !text.contains('\0'))
 }
 
 /// Editors drop the byte order mark and may change line ends, so texts are compared without them.
@@ -59,14 +61,27 @@ impl History {
         let has_bom = disk.starts_with(BOM);
         if on_disk == in_editor || is_stale {
             self.unsaved_over = None;
-            return Source { through_editor: buffer == disk && !has_bom && !is_mixed, ..Source::default() };
+            return Source {
+                through_editor: buffer == disk && !has_bom && !is_mixed,
+                ..Source::default()
+            };
         }
         if *self.unsaved_over.get_or_insert_with(|| on_disk.clone()) != on_disk {
-            return Source { conflict: true, ..Source::default() };
+            return Source {
+                conflict: true,
+                ..Source::default()
+            };
         }
         // The user's lines go in as an edit would, so the rest keep their line ends.
-        let unsaved = super::edit::overwrite(disk.as_bytes(), &buffer.trim_start_matches(BOM).replace("\r\n", "\n"));
-        Source { unsaved: unsaved.ok(), through_editor: !has_bom && !is_mixed, conflict: false }
+        let unsaved = super::edit::overwrite(
+            disk.as_bytes(),
+            &buffer.trim_start_matches(BOM).replace("\r\n", "\n"),
+        );
+        Source {
+            unsaved: unsaved.ok(),
+            through_editor: !has_bom && !is_mixed,
+            conflict: false,
+        }
     }
 
     /// Notes that the editor has saved the file itself, so it has caught up.

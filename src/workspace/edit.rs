@@ -39,7 +39,10 @@ pub fn is_iso_2022(body: &[u8]) -> bool {
 }
 
 /// Applies `change` to the file's text, which it gets without a byte order mark and never as UTF-16.
-pub fn with_text<E: From<Miss>>(file: &[u8], change: impl FnOnce(&[u8]) -> Result<Vec<u8>, E>) -> Result<Vec<u8>, E> {
+pub fn with_text<E: From<Miss>>(
+    file: &[u8],
+    change: impl FnOnce(&[u8]) -> Result<Vec<u8>, E>,
+) -> Result<Vec<u8>, E> {
     let (encoding, mark) = encoding_rs::Encoding::for_bom(file).unwrap_or((encoding_rs::UTF_8, 0));
     let (mark, body) = file.split_at(mark);
     if encoding == encoding_rs::UTF_8 {
@@ -50,13 +53,32 @@ pub fn with_text<E: From<Miss>>(file: &[u8], change: impl FnOnce(&[u8]) -> Resul
         changed.splice(..0, mark.iter().copied());
         return Ok(changed);
     }
-    let text = encoding.decode_without_bom_handling_and_without_replacement(body).filter(|text| !text.contains('\0'));
+    let text = encoding
+        .decode_without_bom_handling_and_without_replacement(body)
+        .filter(|text| !text.contains('\0'));
     let changed = change(text.ok_or(Miss::NotText)?.as_bytes())?;
-    let unit_bytes = if encoding == encoding_rs::UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
-    Ok(mark.iter().copied().chain(String::from_utf8_lossy(&changed).encode_utf16().flat_map(unit_bytes)).collect())
+    let unit_bytes = if encoding == encoding_rs::UTF_16LE {
+        u16::to_le_bytes
+    } else {
+        u16::to_be_bytes
+    };
+    Ok(mark
+        .iter()
+        .copied()
+        .chain(
+            String::from_utf8_lossy(&changed)
+                .encode_utf16()
+                .flat_map(unit_bytes),
+        )
+        .collect())
 }
 
-pub fn replace(file: &[u8], old: &str, new: &str, occurrences: Occurrences) -> Result<Vec<u8>, Miss> {
+pub fn replace(
+    file: &[u8],
+    old: &str,
+    new: &str,
+    occurrences: Occurrences,
+) -> Result<Vec<u8>, Miss> {
     let (old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
     if old == new {
         return Err(Miss::Unchanged);
@@ -72,12 +94,24 @@ pub fn replace(file: &[u8], old: &str, new: &str, occurrences: Occurrences) -> R
             .find(|found| !found.is_empty());
         let matches = matches.ok_or(Miss::NotFound)?;
         if matches.len() > 1 && occurrences == Occurrences::One {
-            return Err(Miss::Ambiguous(matches.iter().map(|range| line_number(body, range.start)).collect()));
+            return Err(Miss::Ambiguous(
+                matches
+                    .iter()
+                    .map(|range| line_number(body, range.start))
+                    .collect(),
+            ));
         }
-        if !is_utf8 && let Some(range) = matches.iter().find(|range| may_continue_character(body, range.start)) {
+        if !is_utf8
+            && let Some(range) = matches
+                .iter()
+                .find(|range| may_continue_character(body, range.start))
+        {
             return Err(Miss::InsideCharacter(line_number(body, range.start)));
         }
-        Ok(splice(body, matches.into_iter().map(|range| (range, &*old, &*new))))
+        Ok(splice(
+            body,
+            matches.into_iter().map(|range| (range, &*old, &*new)),
+        ))
     })
 }
 
@@ -89,23 +123,36 @@ fn may_continue_character(body: &[u8], offset: usize) -> bool {
 /// Refuses a change of whole lines to a file that is not UTF-8, unless its lines beyond ASCII are all as they were.
 pub fn keep_unknown_encoding(old: &[u8], new: Vec<u8>) -> Result<Vec<u8>, Miss> {
     fn beyond_ascii(body: &[u8]) -> impl Iterator<Item = &[u8]> {
-        body.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_ascii())
+        body.split(|byte| b"\r\n".contains(byte))
+            .filter(|line| !line.is_ascii())
     }
-    if str::from_utf8(old).is_ok() || beyond_ascii(old).eq(beyond_ascii(&new)) { Ok(new) } else { Err(Miss::NotUtf8) }
+    if str::from_utf8(old).is_ok() || beyond_ascii(old).eq(beyond_ascii(&new)) {
+        Ok(new)
+    } else {
+        Err(Miss::NotUtf8)
+    }
 }
 
 /// Gives a file a whole new text in its own conventions. Lines that stay keep their bytes.
 pub fn overwrite(file: &[u8], content: &str) -> Result<Vec<u8>, Miss> {
     let has_mark = encoding_rs::Encoding::for_bom(file).is_some();
-    let content = if has_mark { content.trim_start_matches('\u{feff}') } else { content };
+    let content = if has_mark {
+        content.trim_start_matches('\u{feff}')
+    } else {
+        content
+    };
     with_text(file, |body| {
         let old = String::from_utf8_lossy(body);
         // Carriage returns in the new text are meant, and a plain file has nothing to keep.
-        let new = if content.contains('\r') || (matches!(old, Cow::Borrowed(_)) && !old.contains('\r')) {
-            content.into()
-        } else {
-            splice(body, [(0..body.len(), &*old.replace("\r\n", "\n"), content)])
-        };
+        let new =
+            if content.contains('\r') || (matches!(old, Cow::Borrowed(_)) && !old.contains('\r')) {
+                content.into()
+            } else {
+                splice(
+                    body,
+                    [(0..body.len(), &*old.replace("\r\n", "\n"), content)],
+                )
+            };
         keep_unknown_encoding(body, new)
     })
 }
@@ -124,50 +171,77 @@ struct Trimmed<'a> {
 impl<'a> Trimmed<'a> {
     fn new(original: &'a [u8], slack: &[u8]) -> Self {
         let (mut text, mut removed, mut copied) = (Vec::new(), Vec::new(), 0);
-        let has_slack = slack.iter().any(|byte| memchr::memchr(*byte, original).is_some());
+        let has_slack = slack
+            .iter()
+            .any(|byte| memchr::memchr(*byte, original).is_some());
         for newline in memchr::memchr_iter(b'\n', if has_slack { original } else { &[] }) {
-            let run = original[..newline].iter().rev().take_while(|byte| slack.contains(byte)).count();
+            let run = original[..newline]
+                .iter()
+                .rev()
+                .take_while(|byte| slack.contains(byte))
+                .count();
             if run > 0 {
                 text.extend_from_slice(&original[copied..newline - run]);
                 removed.push((text.len(), newline - text.len()));
                 copied = newline;
             }
         }
-        let text = if removed.is_empty() { original.into() } else { [&text, &original[copied..]].concat().into() };
+        let text = if removed.is_empty() {
+            original.into()
+        } else {
+            [&text, &original[copied..]].concat().into()
+        };
         Self { text, removed }
     }
 
     /// A newline maps to the start of what was removed before it.
     fn original(&self, offset: usize) -> usize {
-        let passed = self.removed.partition_point(|(newline, _)| *newline < offset);
+        let passed = self
+            .removed
+            .partition_point(|(newline, _)| *newline < offset);
         offset + passed.checked_sub(1).map_or(0, |last| self.removed[last].1)
     }
 }
 
 fn find(body: &[u8], old: &str, slack: &[u8], occurrences: Occurrences) -> Vec<Range<usize>> {
     const MAX_REPORTED: usize = 5;
-    let (haystack, needle) = (Trimmed::new(body, slack), Trimmed::new(old.as_bytes(), slack).text);
+    let (haystack, needle) = (
+        Trimmed::new(body, slack),
+        Trimmed::new(old.as_bytes(), slack).text,
+    );
     let finder = memmem::Finder::new(&needle);
     let starts: Box<dyn Iterator<Item = usize>> = match occurrences {
         _ if needle.is_empty() => return Vec::new(),
         Occurrences::All => Box::new(finder.find_iter(&haystack.text)),
         // Matches that overlap are ambiguous too.
         Occurrences::One => {
-            let after = |start: &usize| finder.find(&haystack.text[start + 1..]).map(|at| start + 1 + at);
+            let after = |start: &usize| {
+                finder
+                    .find(&haystack.text[start + 1..])
+                    .map(|at| start + 1 + at)
+            };
             Box::new(std::iter::successors(finder.find(&haystack.text), after))
         }
     };
     // Trimmed, a first line of spaces would match the end of any line.
     let needs_line_start = needle.starts_with(b"\n") && !old.starts_with('\n');
-    let starts = starts.filter(|start| !needs_line_start || *start == 0 || haystack.text[start - 1] == b'\n');
+    let starts = starts
+        .filter(|start| !needs_line_start || *start == 0 || haystack.text[start - 1] == b'\n');
     starts
-        .take(if occurrences == Occurrences::One { MAX_REPORTED } else { usize::MAX })
+        .take(if occurrences == Occurrences::One {
+            MAX_REPORTED
+        } else {
+            usize::MAX
+        })
         .map(|start| haystack.original(start)..haystack.original(start + needle.len()))
         .collect()
 }
 
 /// Replaces each range, which reads as `old` line for line, with `new`. The ranges are in order.
-pub fn splice<'a>(body: &[u8], edits: impl IntoIterator<Item = (Range<usize>, &'a str, &'a str)>) -> Vec<u8> {
+pub fn splice<'a>(
+    body: &[u8],
+    edits: impl IntoIterator<Item = (Range<usize>, &'a str, &'a str)>,
+) -> Vec<u8> {
     let (mut out, mut copied) = (Vec::with_capacity(body.len()), 0);
     // The newline that ends the line in hand. It is kept, since one long line may hold many edits.
     let mut newline = memchr::memchr(b'\n', body);
@@ -180,7 +254,13 @@ pub fn splice<'a>(body: &[u8], edits: impl IntoIterator<Item = (Range<usize>, &'
         let crlf = newline.is_some_and(|at| body[..at].ends_with(b"\r"));
         out.extend_from_slice(&body[copied..range.start]);
         copied = range.end;
-        rewrite(&body[range], old, new, if crlf { b"\r\n" } else { b"\n" }, &mut out);
+        rewrite(
+            &body[range],
+            old,
+            new,
+            if crlf { b"\r\n" } else { b"\n" },
+            &mut out,
+        );
     }
     out.extend_from_slice(&body[copied..]);
     out
@@ -191,17 +271,34 @@ fn rewrite(region: &[u8], old: &str, new: &str, last_end: &[u8], out: &mut Vec<u
     if region == old.as_bytes() && (last_end == b"\n" || !new.contains('\n')) {
         return out.extend_from_slice(new.as_bytes());
     }
-    let mut originals: Vec<_> = region.split(|byte| *byte == b'\n').map(|line| (line, last_end)).collect();
+    let mut originals: Vec<_> = region
+        .split(|byte| *byte == b'\n')
+        .map(|line| (line, last_end))
+        .collect();
     let last = originals.len() - 1;
     for original in &mut originals[..last] {
-        *original = original.0.strip_suffix(b"\r").map_or((original.0, b"\n"), |line| (line, b"\r\n"));
+        *original = original
+            .0
+            .strip_suffix(b"\r")
+            .map_or((original.0, b"\n"), |line| (line, b"\r\n"));
     }
     let (old, new): (Vec<_>, Vec<_>) = (old.split('\n').collect(), new.split('\n').collect());
-    for step in similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + DIFF_TIME)) {
+    for step in similar::capture_diff_slices_deadline(
+        Algorithm::Myers,
+        &old,
+        &new,
+        Some(Instant::now() + DIFF_TIME),
+    ) {
         let (tag, from, to) = step.as_tag_tuple();
         for (offset, index) in to.enumerate() {
-            let (bytes, end) = originals[(from.start + offset).min(from.end.saturating_sub(1)).min(last)];
-            out.extend_from_slice(if tag == DiffTag::Equal { bytes } else { new[index].as_bytes() });
+            let (bytes, end) = originals[(from.start + offset)
+                .min(from.end.saturating_sub(1))
+                .min(last)];
+            out.extend_from_slice(if tag == DiffTag::Equal {
+                bytes
+            } else {
+                new[index].as_bytes()
+            });
             if index + 1 < new.len() {
                 out.extend_from_slice(end);
             }
@@ -213,7 +310,8 @@ fn rewrite(region: &[u8], old: &str, new: &str, last_end: &[u8], out: &mut Vec<u
 pub fn nearest(text: &str, old: &str) -> Option<usize> {
     const MAX_LINES: usize = 40;
     fn words(line: &str) -> impl Iterator<Item = &str> {
-        line.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+        line.split(|c: char| !c.is_alphanumeric() && c != '_')
+            .filter(|word| !word.is_empty())
     }
     let mut lines_of = std::collections::HashMap::<_, Vec<usize>>::new();
     for (index, line) in old.lines().take(MAX_LINES).enumerate() {
@@ -224,7 +322,12 @@ pub fn nearest(text: &str, old: &str) -> Option<usize> {
     let mut votes = vec![0usize; text.lines().count()];
     for (number, line) in text.lines().enumerate() {
         for word in words(line).take(64) {
-            for start in lines_of.get(word).into_iter().flatten().filter_map(|index| number.checked_sub(*index)) {
+            for start in lines_of
+                .get(word)
+                .into_iter()
+                .flatten()
+                .filter_map(|index| number.checked_sub(*index))
+            {
                 votes[start] += word.len();
             }
         }

@@ -47,7 +47,10 @@ struct State {
 
 impl EditorFiles {
     pub fn new(host: Arc<dyn Host>) -> Self {
-        Self { host, state: Arc::default() }
+        Self {
+            host,
+            state: Arc::default(),
+        }
     }
 
     /// `None` where the editor does not share the text, or does not answer.
@@ -80,17 +83,33 @@ impl EditorFiles {
         if !was_silent {
             let text = "The editor does not answer. Until it does, files are read and written on disk, without your \
                 unsaved text.";
-            self.host.show(Event::Notice { text, showing: Showing::Live }).await;
+            self.host
+                .show(Event::Notice {
+                    text,
+                    showing: Showing::Live,
+                })
+                .await;
         }
         None
     }
 
     /// A save that gets no answer keeps `lock` a while longer, so that it does not land over another session's edit.
-    pub async fn save(&self, path: &Path, text: &str, lock: &Arc<WriteLock>, cancel: &CancellationToken) -> Save {
+    pub async fn save(
+        &self,
+        path: &Path,
+        text: &str,
+        lock: &Arc<WriteLock>,
+        cancel: &CancellationToken,
+    ) -> Save {
         if !self.state.lock().overdue_saves.is_empty() {
             return Save::NotOffered;
         }
-        let (host, asked, sent, lock) = (self.host.clone(), path.to_owned(), text.to_owned(), lock.clone());
+        let (host, asked, sent, lock) = (
+            self.host.clone(),
+            path.to_owned(),
+            text.to_owned(),
+            lock.clone(),
+        );
         let mut request = tokio::spawn(async move {
             let mut saving = host.write_buffer(&asked, &sent);
             let in_time = timeout(2 * SAVE_TIMEOUT, &mut saving).await;
@@ -115,23 +134,42 @@ impl EditorFiles {
             () = patience => {}
         }
 
-        self.state.lock().overdue_saves.insert(path.to_owned(), Some(Digest::of(text)));
-        self.when_answered(request, path, |state, path| _ = state.overdue_saves.remove(path));
+        self.state
+            .lock()
+            .overdue_saves
+            .insert(path.to_owned(), Some(Digest::of(text)));
+        self.when_answered(request, path, |state, path| {
+            _ = state.overdue_saves.remove(path)
+        });
         Save::Unconfirmed
     }
 
     /// Whether a save that has no answer may yet land on `path`, over whatever is written now.
     pub async fn may_still_save(&self, path: &Path) -> bool {
-        let Some(Some(expected)) = self.state.lock().overdue_saves.get(path).cloned() else { return false };
+        let Some(Some(expected)) = self.state.lock().overdue_saves.get(path).cloned() else {
+            return false;
+        };
         let file = path.to_owned();
-        let has_landed = disk::blocking(move || std::fs::read(file).is_ok_and(|now| Digest::of(now) == expected)).await;
+        let has_landed = disk::blocking(move || {
+            std::fs::read(file).is_ok_and(|now| Digest::of(now) == expected)
+        })
+        .await;
         if has_landed {
-            self.state.lock().overdue_saves.entry(path.to_owned()).and_modify(|expected| *expected = None);
+            self.state
+                .lock()
+                .overdue_saves
+                .entry(path.to_owned())
+                .and_modify(|expected| *expected = None);
         }
         !has_landed
     }
 
-    fn when_answered<T: Send + 'static>(&self, request: JoinHandle<T>, path: &Path, update: fn(&mut State, &Path)) {
+    fn when_answered<T: Send + 'static>(
+        &self,
+        request: JoinHandle<T>,
+        path: &Path,
+        update: fn(&mut State, &Path),
+    ) {
         let (state, path) = (self.state.clone(), path.to_owned());
         tokio::spawn(async move {
             let _ = request.await;

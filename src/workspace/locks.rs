@@ -44,17 +44,23 @@ impl WriteLock {
         let (mut held, started) = (BTreeMap::new(), Instant::now());
         for name in names {
             let path = folder.join(&name);
-            let Entry::Vacant(slot) = held.entry(name) else { continue };
+            let Entry::Vacant(slot) = held.entry(name) else {
+                continue;
+            };
             loop {
                 match LockFile::try_take(&path) {
                     Ok(lock) => _ = slot.insert(lock),
-                    Err(TryLockError::WouldBlock) if started.elapsed() > MAX_WAIT => return Err(Busy),
+                    Err(TryLockError::WouldBlock) if started.elapsed() > MAX_WAIT => {
+                        return Err(Busy);
+                    }
                     Err(TryLockError::WouldBlock) => {
                         tokio::time::sleep(PAUSE).await;
                         continue;
                     }
                     // Edits must work on a home folder without room. Each write still checks what it replaces.
-                    Err(TryLockError::Error(error)) => tracing::warn!(%error, "a write goes on without its lock"),
+                    Err(TryLockError::Error(error)) => {
+                        tracing::warn!(%error, "a write goes on without its lock")
+                    }
                 }
                 break;
             }
@@ -86,12 +92,17 @@ impl LockFile {
     fn try_take(path: &Path) -> Result<Self, TryLockError> {
         let open = || disk::private().read(true).open(path);
         let file = open()
-            .or_else(|_| disk::create_private_dir(path.parent().unwrap_or(path)).and_then(|()| open()))
+            .or_else(|_| {
+                disk::create_private_dir(path.parent().unwrap_or(path)).and_then(|()| open())
+            })
             .map_err(TryLockError::Error)?;
         file.try_lock()?;
 
         let mut note = Vec::new();
-        if (&file).read_to_end(&mut note).is_ok_and(|length| length > 0) {
+        if (&file)
+            .read_to_end(&mut note)
+            .is_ok_and(|length| length > 0)
+        {
             if let Ok(StoredPath(left_behind)) = serde_json::from_slice(&note) {
                 let _ = fs::remove_file(left_behind);
             }

@@ -51,9 +51,13 @@ pub enum Error {
     Write(#[from] disk::WriteError),
     #[error(transparent)]
     Busy(#[from] locks::Busy),
-    #[error("the editor has not confirmed an earlier save of it, which may yet land; ask the user to check the editor")]
+    #[error(
+        "the editor has not confirmed an earlier save of it, which may yet land; ask the user to check the editor"
+    )]
     SavePending,
-    #[error("it has unsaved changes in the editor and has also changed on disk; ask the user to save or revert it")]
+    #[error(
+        "it has unsaved changes in the editor and has also changed on disk; ask the user to save or revert it"
+    )]
     Conflict,
     #[error("the editor did not save it: {0}")]
     Editor(String),
@@ -129,7 +133,9 @@ impl Workspace {
     }
 
     pub fn command_starts(&self) {
-        self.commands_since.lock().get_or_insert_with(|| SystemTime::now() - FILE_CLOCK_TICK);
+        self.commands_since
+            .lock()
+            .get_or_insert_with(|| SystemTime::now() - FILE_CLOCK_TICK);
     }
 
     pub async fn snapshot(&self, place: &Place) -> Result<Snapshot, Error> {
@@ -140,10 +146,23 @@ impl Workspace {
             && let Some(buffer) = self.editor.read(place.spelled()).await
         {
             let modified = meta.as_ref().and_then(|meta| meta.modified().ok());
-            let by_command = self.commands_since.lock().is_some_and(|since| modified >= Some(since));
-            source = self.histories.lock().entry(place.real.clone()).or_default().weigh(saved, buffer, by_command);
+            let by_command = self
+                .commands_since
+                .lock()
+                .is_some_and(|since| modified >= Some(since));
+            source = self
+                .histories
+                .lock()
+                .entry(place.real.clone())
+                .or_default()
+                .weigh(saved, buffer, by_command);
         }
-        Ok(Snapshot { place: place.clone(), mode: meta.as_ref().and_then(disk::mode_of), disk, source })
+        Ok(Snapshot {
+            place: place.clone(),
+            mode: meta.as_ref().and_then(disk::mode_of),
+            disk,
+            source,
+        })
     }
 
     /// Replaces the content of `before` with `new`, or deletes the file, unless the disk has changed since.
@@ -162,24 +181,36 @@ impl Workspace {
         let before = Arc::new(before);
         let text = new.as_deref().and_then(|new| str::from_utf8(new).ok());
         let save = match text {
-            Some(text) if before.source.through_editor => self.save_in_editor(lock, &before, text, cancel).await?,
+            Some(text) if before.source.through_editor => {
+                self.save_in_editor(lock, &before, text, cancel).await?
+            }
             _ => Save::NotOffered,
         };
         let (now, landing) = match save {
             Save::Refused(cause) => return Err(Error::Editor(cause)),
             Save::NotOffered => {
                 let (lock, old) = (lock.clone(), before.clone());
-                let now = disk::blocking(move || store(&lock, &old, new.as_deref()).map(|()| new)).await?;
+                let now = disk::blocking(move || store(&lock, &old, new.as_deref()).map(|()| new))
+                    .await?;
                 if let Some(history) = self.histories.lock().get_mut(&path) {
                     history.saved(before.content());
-                    self.written_past_editor.lock().insert(path, before.place.clone());
+                    self.written_past_editor
+                        .lock()
+                        .insert(path, before.place.clone());
                 }
                 (now, Landing::AsGiven)
             }
             Save::Confirmed => {
-                self.histories.lock().entry(path).or_default().saved_by_editor();
+                self.histories
+                    .lock()
+                    .entry(path)
+                    .or_default()
+                    .saved_by_editor();
                 // A formatter may have run.
-                let after = cancel.run_until_cancelled(self.snapshot(&before.place)).await.and_then(Result::ok);
+                let after = cancel
+                    .run_until_cancelled(self.snapshot(&before.place))
+                    .await
+                    .and_then(Result::ok);
                 match after.and_then(|after| after.source.unsaved.or(after.disk)) {
                     Some(now) if Some(&now) != new.as_ref() => (Some(now), Landing::Reformatted),
                     _ => (new, Landing::AsGiven),
@@ -191,7 +222,12 @@ impl Workspace {
             Save::Unconfirmed => (new, Landing::AsGiven),
         };
         let (change, now) = self.record(before.clone(), now).await;
-        Ok(Committed { before, now, landing, change })
+        Ok(Committed {
+            before,
+            now,
+            landing,
+            change,
+        })
     }
 
     async fn save_in_editor(
@@ -203,19 +239,32 @@ impl Workspace {
     ) -> Result<Save, Error> {
         // The editor answered the snapshot's question some time ago, and does not check the disk itself.
         let path = before.place.real.clone();
-        let on_disk = disk::blocking(move || load(&path)).await?.map(|(bytes, _)| bytes);
+        let on_disk = disk::blocking(move || load(&path))
+            .await?
+            .map(|(bytes, _)| bytes);
         if on_disk != before.disk {
             return Err(disk::WriteError::Changed.into());
         }
-        Ok(self.editor.save(before.place.spelled(), text, lock, cancel).await)
+        Ok(self
+            .editor
+            .save(before.place.spelled(), text, lock, cancel)
+            .await)
     }
 
     /// The change from `before` to `now`, with the earlier content kept for `/undo`. Gives `now` back.
-    pub async fn record(&self, before: Arc<Snapshot>, now: Option<Vec<u8>>) -> (Change, Option<Vec<u8>>) {
+    pub async fn record(
+        &self,
+        before: Arc<Snapshot>,
+        now: Option<Vec<u8>>,
+    ) -> (Change, Option<Vec<u8>>) {
         let contents = self.contents.clone();
         let (change, now, kept) = disk::blocking(move || {
-            let earlier = before.content().map(|content| (Digest::of(content), content));
-            let kept = earlier.as_ref().map_or(Ok(()), |(digest, content)| contents.keep(digest, content));
+            let earlier = before
+                .content()
+                .map(|content| (Digest::of(content), content));
+            let kept = earlier
+                .as_ref()
+                .map_or(Ok(()), |(digest, content)| contents.keep(digest, content));
             let change = Change {
                 path: before.place.real.clone(),
                 before: earlier.map(|(digest, _)| Earlier::Stored(digest)),
@@ -229,7 +278,12 @@ impl Workspace {
             && !self.told_of_unsaved_contents.swap(true, Ordering::Relaxed)
         {
             let text = format!("Edits can be undone only until the agent restarts, since {error}.");
-            self.host.show(Event::Notice { text: &text, showing: Showing::Live }).await;
+            self.host
+                .show(Event::Notice {
+                    text: &text,
+                    showing: Showing::Live,
+                })
+                .await;
         }
         (change, now)
     }
@@ -266,7 +320,9 @@ fn load(path: &Path) -> Result<Option<(Vec<u8>, fs::Metadata)>, Error> {
 fn store(lock: &WriteLock, old: &Snapshot, new: Option<&[u8]>) -> Result<(), Error> {
     let path = &old.place.real;
     match (old.disk.as_deref(), new) {
-        (expected, Some(new)) => lock.with_staging(path, |staging| disk::replace(path, expected, new, staging))?,
+        (expected, Some(new)) => {
+            lock.with_staging(path, |staging| disk::replace(path, expected, new, staging))?
+        }
         (Some(expected), None) => disk::remove(path, expected)?,
         (None, None) => return Ok(()),
     }
@@ -279,19 +335,35 @@ fn store(lock: &WriteLock, old: &Snapshot, new: Option<&[u8]>) -> Result<(), Err
 /// The part of two texts that differs, widened to whole lines and some context: where it starts, and both sides.
 pub fn changed_part<'a>(old: &'a str, new: &'a str) -> (usize, &'a str, &'a str) {
     let (head, tail) = common_ends(old.as_bytes(), new.as_bytes());
-    let start = memchr::memrchr_iter(b'\n', &old.as_bytes()[..head]).nth(CONTEXT_LINES).map_or(0, |at| at + 1);
+    let start = memchr::memrchr_iter(b'\n', &old.as_bytes()[..head])
+        .nth(CONTEXT_LINES)
+        .map_or(0, |at| at + 1);
     let after = memchr::memchr_iter(b'\n', &old.as_bytes()[old.len() - tail..])
         .nth(CONTEXT_LINES)
         .map_or(0, |at| tail - at - 1);
-    (start, &old[start..old.len() - after], &new[start..new.len() - after])
+    (
+        start,
+        &old[start..old.len() - after],
+        &new[start..new.len() - after],
+    )
 }
 
 /// What the editor shows of a change.
 pub fn diff(place: &Place, old: Option<&[u8]>, new: Option<&[u8]>) -> Diff {
-    let (before, after) = (text::decode(old.unwrap_or_default()), text::decode(new.unwrap_or_default()));
-    let (_, before, after) =
-        if before.len() > MAX_WHOLE_DIFF { changed_part(&before, &after) } else { (0, &*before, &*after) };
+    let (before, after) = (
+        text::decode(old.unwrap_or_default()),
+        text::decode(new.unwrap_or_default()),
+    );
+    let (_, before, after) = if before.len() > MAX_WHOLE_DIFF {
+        changed_part(&before, &after)
+    } else {
+        (0, &*before, &*after)
+    };
     // A cut could split a token, which would then not be recognised.
     let shown = |text| text::clip(&secrets::scrub(text), MAX_DIFF).into_owned();
-    Diff { path: place.given.clone(), old: old.map(|_| shown(before)), new: shown(after) }
+    Diff {
+        path: place.given.clone(),
+        old: old.map(|_| shown(before)),
+        new: shown(after),
+    }
 }

@@ -39,13 +39,25 @@ pub fn lines(mut reader: impl BufRead, first: usize, limit: usize) -> io::Result
     let (mut page, mut bytes) = (Page::default(), Vec::new());
     for number in first..first.saturating_add(limit) {
         bytes.clear();
-        if reader.by_ref().take((max_line + MAX_TOKEN) as u64).read_until(b'\n', &mut bytes)? == 0 {
+        if reader
+            .by_ref()
+            .take((max_line + MAX_TOKEN) as u64)
+            .read_until(b'\n', &mut bytes)?
+            == 0
+        {
             return Ok(page);
         }
         if number > first && page.text.len() + bytes.len().min(max_line) > MAX_BYTES {
-            return Ok(Page { next: Some(number), ..page });
+            return Ok(Page {
+                next: Some(number),
+                ..page
+            });
         }
-        let unread = if bytes.ends_with(b"\n") { 0 } else { reader.skip_until(b'\n')? };
+        let unread = if bytes.ends_with(b"\n") {
+            0
+        } else {
+            reader.skip_until(b'\n')?
+        };
 
         let decoded = String::from_utf8_lossy(&bytes);
         let line = secrets::scrub(decoded.trim_end_matches(['\n', '\r']));
@@ -61,21 +73,39 @@ pub fn lines(mut reader: impl BufRead, first: usize, limit: usize) -> io::Result
         }
     }
     let goes_on = !reader.fill_buf()?.is_empty();
-    Ok(Page { next: goes_on.then(|| first.saturating_add(limit)), ..page })
+    Ok(Page {
+        next: goes_on.then(|| first.saturating_add(limit)),
+        ..page
+    })
 }
 
 /// The entries of `folder` that `shown` lets through, with a slash after each folder.
 pub fn listing(folder: &Path, shown: impl Fn(&Path) -> bool) -> io::Result<String> {
     let name = |entry: std::fs::DirEntry| {
-        let slash = if entry.file_type().is_ok_and(|kind| kind.is_dir()) { "/" } else { "" };
-        shown(&entry.path()).then(|| format!("{}{slash}", text::visible(&entry.file_name().to_string_lossy())))
+        let slash = if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            "/"
+        } else {
+            ""
+        };
+        shown(&entry.path()).then(|| {
+            format!(
+                "{}{slash}",
+                text::visible(&entry.file_name().to_string_lossy())
+            )
+        })
     };
     let mut names: Vec<_> = folder.read_dir()?.flatten().filter_map(name).collect();
     names.sort_unstable();
     let total = names.len();
     if total > MAX_ENTRIES {
         names.truncate(MAX_ENTRIES);
-        names.push(format!("[{MAX_ENTRIES} of {total} entries. Use glob to find others.]"));
+        names.push(format!(
+            "[{MAX_ENTRIES} of {total} entries. Use glob to find others.]"
+        ));
     }
-    Ok(if total == 0 { "(empty folder)".into() } else { names.join("\n") })
+    Ok(if total == 0 {
+        "(empty folder)".into()
+    } else {
+        names.join("\n")
+    })
 }

@@ -6,7 +6,9 @@ use super::*;
 fn output_is_shown_while_the_command_runs() {
     let world = world();
     let mut session = world.session();
-    world.mock.script([calling([exec("echo step-$((6*7)); until [ -e go ]; do sleep 0.02; done")])]);
+    world.mock.script([calling([exec(
+        "echo step-$((6*7)); until [ -e go ]; do sleep 0.02; done",
+    )])]);
     let turn = session.begin("Run");
     session.until_shown("step-42");
     world.write("go", "");
@@ -17,10 +19,22 @@ fn output_is_shown_while_the_command_runs() {
 fn nothing_waits_for_stdin_a_leftover_child_or_a_timeout() {
     let world = world();
     let mut session = world.session();
-    let late = ("exec", json!({ "command": "echo partial; sleep 600", "timeout": 1 }));
-    let [input, left, late] =
-        world.use_tools(&mut session, [exec("cat; echo $GIT_PAGER"), exec("sleep 600 & echo $! >pid"), late]);
-    assert_eq!([input.prompt, left.prompt], ["cat\n[exit code 0]", "[exit code 0]"]);
+    let late = (
+        "exec",
+        json!({ "command": "echo partial; sleep 600", "timeout": 1 }),
+    );
+    let [input, left, late] = world.use_tools(
+        &mut session,
+        [
+            exec("cat; echo $GIT_PAGER"),
+            exec("sleep 600 & echo $! >pid"),
+            late,
+        ],
+    );
+    assert_eq!(
+        [input.prompt, left.prompt],
+        ["cat\n[exit code 0]", "[exit code 0]"]
+    );
     holds!(late.prompt, "timeout of 1 s");
     assert!(late.tool_result_is_error && is_running(&world, "pid"));
     assert!(session.editor.quit().success());
@@ -31,14 +45,30 @@ fn nothing_waits_for_stdin_a_leftover_child_or_a_timeout() {
 fn long_output_keeps_its_ends_and_the_rest_can_be_read_unasked() {
     let world = world();
     let mut session = world.session();
-    let [long] = world.use_tools(&mut session, [exec(r"printf '\033[31mfirst\033[0m\n'; seq 100000")]);
+    let [long] = world.use_tools(
+        &mut session,
+        [exec(r"printf '\033[31mfirst\033[0m\n'; seq 100000")],
+    );
     assert!(
         long.prompt.starts_with("first\n1\n")
             && long.prompt.ends_with("100000\n[exit code 0]")
             && long.prompt.len() < 31 << 10
     );
-    let saved = long.prompt.split("all of it in ").nth(1).unwrap().split(" …").next().unwrap();
-    let [middle] = world.use_tools(&mut session, [("read", json!({ "path": saved, "offset": 50001, "limit": 1 }))]);
+    let saved = long
+        .prompt
+        .split("all of it in ")
+        .nth(1)
+        .unwrap()
+        .split(" …")
+        .next()
+        .unwrap();
+    let [middle] = world.use_tools(
+        &mut session,
+        [(
+            "read",
+            json!({ "path": saved, "offset": 50001, "limit": 1 }),
+        )],
+    );
     holds!(middle.prompt, "50001\t50000\n");
     assert_eq!(session.editor.permissions().len(), 1);
 }
@@ -47,10 +77,15 @@ fn long_output_keeps_its_ends_and_the_rest_can_be_read_unasked() {
 fn cancel_ends_the_whole_tree_and_spares_jobs() {
     let world = world();
     let mut session = world.session();
-    let job = ("exec", json!({ "command": "echo $$ >job; sleep 600", "background": true }));
+    let job = (
+        "exec",
+        json!({ "command": "echo $$ >job; sleep 600", "background": true }),
+    );
     // With job control on, the child has a process group of its own.
     let stubborn = exec(r#"set -m; sh -c 'trap "" TERM; echo $$ >pid; sleep 600' & wait"#);
-    world.mock.script([calling([job, stubborn, write("later", "x")])]);
+    world
+        .mock
+        .script([calling([job, stubborn, write("later", "x")])]);
     let turn = session.begin("Run");
     until_written(&world, &mut session, "pid");
     until_written(&world, &mut session, "job");
@@ -60,8 +95,13 @@ fn cancel_ends_the_whole_tree_and_spares_jobs() {
     assert!(is_running(&world, "job") && !world.exists("later"));
     assert_eq!(session.calls()[1]["status"], "failed");
     holds!(session.say("/jobs"), "Job 1, running");
-    std::process::Command::new("kill").arg(session.editor.child.id().to_string()).status().unwrap();
-    wait_for("the job to end with the agent", || !is_running(&world, "job"));
+    std::process::Command::new("kill")
+        .arg(session.editor.child.id().to_string())
+        .status()
+        .unwrap();
+    wait_for("the job to end with the agent", || {
+        !is_running(&world, "job")
+    });
 }
 
 #[test]
@@ -72,13 +112,26 @@ fn a_job_can_be_waited_for_and_stopped_and_its_end_is_told() {
     let wait = ("job", json!({ "id": "1", "pattern": "listening" }));
     let stop = ("job", json!({ "id": 1, "stop": true }));
     let second = job("until [ -e go ]; do sleep 0.02; done; echo LAST-WORDS; exit 4");
-    let [_, waited, stopped, _] = world.use_tools(&mut session, [job("echo listening; sleep 600"), wait, stop, second]);
+    let [_, waited, stopped, _] = world.use_tools(
+        &mut session,
+        [job("echo listening; sleep 600"), wait, stop, second],
+    );
     holds!(waited.prompt, "Still running");
-    assert_eq!((stopped.prompt.trim(), stopped.tool_result_is_error), ("[stopped]", false));
+    assert_eq!(
+        (stopped.prompt.trim(), stopped.tool_result_is_error),
+        ("[stopped]", false)
+    );
     world.write("go", "");
-    wait_for("the job to end", || session.say("/jobs").contains("exit code 4"));
+    wait_for("the job to end", || {
+        session.say("/jobs").contains("exit code 4")
+    });
     session.say("Next");
-    holds!(world.mock.last_round().messages.last().unwrap().prompt, "Job 2", "exit code 4", "LAST-WORDS");
+    holds!(
+        world.mock.last_round().messages.last().unwrap().prompt,
+        "Job 2",
+        "exit code 4",
+        "LAST-WORDS"
+    );
 }
 
 #[test]
@@ -86,7 +139,10 @@ fn the_login_shell_gives_the_path() {
     let mut world = world();
     let tool = world.write("~/tools/greet", "#!/bin/sh\necho found\n");
     std::fs::set_permissions(tool, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    world.write("~/.bash_profile", "echo noise; printf 'no newline'; PATH=$HOME/tools:$PATH\n");
+    world.write(
+        "~/.bash_profile",
+        "echo noise; printf 'no newline'; PATH=$HOME/tools:$PATH\n",
+    );
     world.env.push(("SHELL", "/bin/bash".into()));
     let [ran] = world.use_tools(&mut world.session(), [exec("greet")]);
     holds!(ran.prompt, "found\n[exit code 0]");
@@ -95,19 +151,36 @@ fn the_login_shell_gives_the_path() {
 #[test]
 fn every_child_ends_when_the_agents_process_group_is_killed() {
     let world = world();
-    let stubborn = |name: &str| format!(r#"set -m; sh -c 'trap "" TERM; echo $$ >{name}; sleep 600' & wait"#);
+    let stubborn =
+        |name: &str| format!(r#"set -m; sh -c 'trap "" TERM; echo $$ >{name}; sleep 600' & wait"#);
     let hooks = json!({ "PreToolUse": [{ "matcher": "read", "hooks": [{ "command": stubborn("hook") }] }] });
-    world.write("~/.config/devin/config.json", json!({ "hooks": hooks }).to_string());
+    world.write(
+        "~/.config/devin/config.json",
+        json!({ "hooks": hooks }).to_string(),
+    );
     let mut server = support::mcp_server("s", 0);
-    server["args"] = json!(["-c", "echo $$ >server; sh \"$0\" 0; sleep 600", server["args"][0]]);
+    server["args"] = json!([
+        "-c",
+        "echo $$ >server; sh \"$0\" 0; sleep 600",
+        server["args"][0]
+    ]);
 
     let mut command = world.command();
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     let mut editor = support::Editor::launch(command);
     editor.initialize(json!({}));
-    let mut session = editor.open("session/new", &world.cwd, json!({ "mcpServers": [server] })).unwrap();
-    let job = ("exec", json!({ "command": stubborn("job"), "background": true }));
-    world.mock.script([calling([job, exec("sleep 600 & echo $! >leftover"), read(".")])]);
+    let mut session = editor
+        .open("session/new", &world.cwd, json!({ "mcpServers": [server] }))
+        .unwrap();
+    let job = (
+        "exec",
+        json!({ "command": stubborn("job"), "background": true }),
+    );
+    world.mock.script([calling([
+        job,
+        exec("sleep 600 & echo $! >leftover"),
+        read("."),
+    ])]);
     session.begin("Run");
     let children = ["server", "job", "leftover", "hook"];
     for name in children {
@@ -125,7 +198,12 @@ fn every_child_ends_when_the_agents_process_group_is_killed() {
 #[test]
 fn a_job_id_from_before_a_restart_names_no_new_job() {
     let world = world();
-    let job = || ("exec", json!({ "command": "sleep 600", "background": true }));
+    let job = || {
+        (
+            "exec",
+            json!({ "command": "sleep 600", "background": true }),
+        )
+    };
     let mut session = world.session();
     world.use_tools(&mut session, [job()]);
     session.editor.quit();

@@ -8,12 +8,25 @@ fn filler(tag: &str, bytes: usize) -> String {
 
 /// In bytes, of the requests after the first `skipped`. There must be one.
 fn largest_request(world: &World, skipped: usize) -> usize {
-    world.mock.state().requests.iter().skip(skipped).map(prost::Message::encoded_len).max().unwrap()
+    world
+        .mock
+        .state()
+        .requests
+        .iter()
+        .skip(skipped)
+        .map(prost::Message::encoded_len)
+        .max()
+        .unwrap()
 }
 
 fn summarising(world: &World) {
-    world.mock.state().otherwise =
-        Box::new(|request| Reply::saying(if request.tools.is_empty() { "SUMMARY" } else { "Done." }));
+    world.mock.state().otherwise = Box::new(|request| {
+        Reply::saying(if request.tools.is_empty() {
+            "SUMMARY"
+        } else {
+            "Done."
+        })
+    });
 }
 
 #[test]
@@ -23,9 +36,20 @@ fn a_long_turn_is_compacted_midway_and_keeps_what_matters() {
     world.write("web/AGENTS.md", "NESTED-RULE");
     world.write("big", filler("BULK\n", 3000).repeat(3));
     let mut session = world.session();
-    let plan = ("update_plan", json!({ "entries": [{ "content": "PLAN-STEP", "status": "pending" }] }));
-    let job = ("exec", json!({ "command": "sleep 600", "background": true }));
-    world.mock.script([calling([plan, write("web/touched", "x"), job, exec("echo LAST-ERROR; false")])]);
+    let plan = (
+        "update_plan",
+        json!({ "entries": [{ "content": "PLAN-STEP", "status": "pending" }] }),
+    );
+    let job = (
+        "exec",
+        json!({ "command": "sleep 600", "background": true }),
+    );
+    world.mock.script([calling([
+        plan,
+        write("web/touched", "x"),
+        job,
+        exec("echo LAST-ERROR; false"),
+    ])]);
     world.mock.script((0..12).map(|_| calling([read("big")])));
     session.set("model", "kimi").say("THE-TASK");
     let last = world.mock.last_round();
@@ -42,7 +66,10 @@ fn a_long_turn_is_compacted_midway_and_keeps_what_matters() {
     assert!(last.messages.last().unwrap().prompt.contains("BULK"));
     assert!(largest_request(&world, 0) < 80_000);
     holds!(json!(session.calls()), "Compact the conversation");
-    assert_eq!(world.load(&session.id).unwrap().calls().len(), session.calls().len());
+    assert_eq!(
+        world.load(&session.id).unwrap().calls().len(),
+        session.calls().len()
+    );
 }
 
 #[test]
@@ -51,7 +78,9 @@ fn an_overflow_named_or_vague_is_compacted_and_sent_again() {
         let world = world();
         world.mock.state().otherwise = Box::new(move |request| match text_of(request).len() {
             // Even the summary's request is too large at first.
-            150_001.. if request.tools.is_empty() => Reply::failing("invalid_argument", "The prompt is too long"),
+            150_001.. if request.tools.is_empty() => {
+                Reply::failing("invalid_argument", "The prompt is too long")
+            }
             450_001.. => Reply::failing("invalid_argument", message),
             _ => Reply::saying("Done."),
         });
@@ -59,7 +88,12 @@ fn an_overflow_named_or_vague_is_compacted_and_sent_again() {
         for turn in 0..6 {
             session.say(filler(&format!("turn-{turn}"), 100_000));
         }
-        holds!(text_of(&world.mock.last_round()), "earlier_conversation", "turn-0", "turn-5");
+        holds!(
+            text_of(&world.mock.last_round()),
+            "earlier_conversation",
+            "turn-0",
+            "turn-5"
+        );
     }
 }
 
@@ -68,7 +102,10 @@ fn a_vague_refusal_early_in_a_wide_window_compacts_nothing() {
     let world = world();
     let mut session = world.session();
     session.set("model", "wide").say(filler("FIRST", 700_000));
-    world.mock.script([Reply::failing("invalid_argument", "an internal error occurred")]);
+    world.mock.script([Reply::failing(
+        "invalid_argument",
+        "an internal error occurred",
+    )]);
     holds!(session.fail("Second"), "internal error");
     assert_eq!(world.mock.count("GetChatMessage"), 2);
 }
@@ -80,7 +117,11 @@ fn a_smaller_model_gets_a_history_that_fits() {
     session.say(filler("FIRST", 300_000));
     session.set("model", "kimi").say("Second");
     assert!(largest_request(&world, 1) < 80_000);
-    holds!(session.say("/context"), "of 20K", "Summary of earlier turns");
+    holds!(
+        session.say("/context"),
+        "of 20K",
+        "Summary of earlier turns"
+    );
 }
 
 #[test]
@@ -89,7 +130,13 @@ fn a_prompt_larger_than_the_window_is_refused_and_the_session_goes_on() {
     let mut session = world.session();
     holds!(session.fail(filler("HUGE", 900_000)), "too large", "200K");
     session.say("Small");
-    assert_eq!((world.mock.rounds().len(), &*world.mock.last_round().messages[0].prompt), (1, "Small"));
+    assert_eq!(
+        (
+            world.mock.rounds().len(),
+            &*world.mock.last_round().messages[0].prompt
+        ),
+        (1, "Small")
+    );
 }
 
 #[test]
@@ -101,14 +148,20 @@ fn a_failed_or_cancelled_compaction_loses_nothing() {
     session.fail("/compact");
     world.mock.state().otherwise = Box::new(|_| Reply::new().hang());
     let turn = session.begin("/compact the FOCUS");
-    session.editor.until("the request", |_| world.mock.count("GetChatMessage") == 3);
+    session
+        .editor
+        .until("the request", |_| world.mock.count("GetChatMessage") == 3);
     session.cancel();
     assert_eq!(session.end(turn).unwrap(), "cancelled");
     holds!(text_of(&world.mock.state().requests[2]), "the FOCUS");
     summarising(&world);
     session.say("Two");
     holds!(text_of(&world.mock.last_round()), "\nOne\nDone.\nTwo");
-    let statuses: Vec<_> = session.calls().iter().map(|call| call["status"].clone()).collect();
+    let statuses: Vec<_> = session
+        .calls()
+        .iter()
+        .map(|call| call["status"].clone())
+        .collect();
     assert_eq!(statuses, ["failed", "failed"]);
 }
 

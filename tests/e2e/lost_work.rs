@@ -16,23 +16,40 @@ fn edit_from_two_sides(world: &World, count: usize) {
         if request.messages.len() > 1 {
             return Reply::saying("Done.");
         }
-        let side = if text_of(request).contains("SIDE-1") { 1 } else { 2 };
+        let side = if text_of(request).contains("SIDE-1") {
+            1
+        } else {
+            2
+        };
         (side..=count).step_by(2).fold(Reply::new(), |reply, n| {
-            reply.call("edit", edit("shared", &format!("item-{n}-old"), &format!("item-{n}-new")).1)
+            reply.call(
+                "edit",
+                edit("shared", &format!("item-{n}-old"), &format!("item-{n}-new")).1,
+            )
         })
     });
 }
 
 fn page(path: &str, offset: usize, limit: usize) -> Call {
-    ("read", json!({ "path": path, "offset": offset, "limit": limit }))
+    (
+        "read",
+        json!({ "path": path, "offset": offset, "limit": limit }),
+    )
 }
 
 #[test]
 fn two_subagents_that_save_through_the_editor_lose_no_edit() {
     let world = world();
     edit_from_two_sides(&world, 40);
-    let subagent = |prompt: &str| ("subagent", json!({ "description": "Half", "prompt": prompt }));
-    world.mock.script([calling([subagent("SIDE-1"), subagent("SIDE-2")])]);
+    let subagent = |prompt: &str| {
+        (
+            "subagent",
+            json!({ "description": "Half", "prompt": prompt }),
+        )
+    };
+    world
+        .mock
+        .script([calling([subagent("SIDE-1"), subagent("SIDE-2")])]);
     with_buffers(&world).set("mode", "accept-edits").say("Go");
     assert_eq!(world.read("shared"), numbered(40).replace("old", "new"));
 }
@@ -41,7 +58,12 @@ fn two_subagents_that_save_through_the_editor_lose_no_edit() {
 fn two_processes_lose_no_edit() {
     let world = world();
     edit_from_two_sides(&world, 200);
-    let start = |side: &str| world.command().args(["run", "--json", "--mode", "accept-edits", side]).output();
+    let start = |side: &str| {
+        world
+            .command()
+            .args(["run", "--json", "--mode", "accept-edits", side])
+            .output()
+    };
     std::thread::scope(|scope| {
         for side in ["SIDE-1", "SIDE-2"] {
             scope.spawn(move || assert!(start(side).unwrap().status.success()));
@@ -53,7 +75,9 @@ fn two_processes_lose_no_edit() {
 /// Whether the agent has a file open that waits to replace one of the workspace.
 #[cfg(target_os = "linux")]
 fn is_staging(world: &World, session: &Session) -> bool {
-    let open = fs::read_dir(format!("/proc/{}/fd", session.editor.child.id())).unwrap().flatten();
+    let open = fs::read_dir(format!("/proc/{}/fd", session.editor.child.id()))
+        .unwrap()
+        .flatten();
     open.filter_map(|entry| entry.path().read_link().ok())
         .any(|file| file.parent() == Some(&world.cwd) && !file.ends_with("big"))
 }
@@ -67,10 +91,17 @@ fn pause_inside_a_write(world: &World) -> (Session, u64) {
         let mut session = world.session();
         world.mock.script([calling([edit("big", "old", "new")])]);
         let turn = session.set("mode", "accept-edits").begin("Go");
-        let (agent, rounds) = (Pid::from_child(&session.editor.child), world.mock.count("GetChatMessage"));
+        let (agent, rounds) = (
+            Pid::from_child(&session.editor.child),
+            world.mock.count("GetChatMessage"),
+        );
         while !is_staging(world, &session) && world.mock.count("GetChatMessage") < rounds + 2 {}
         kill_process(agent, Signal::STOP).unwrap();
-        wait_for("the pause", || fs::read_to_string(format!("/proc/{agent}/stat")).unwrap().contains(") T "));
+        wait_for("the pause", || {
+            fs::read_to_string(format!("/proc/{agent}/stat"))
+                .unwrap()
+                .contains(") T ")
+        });
         if is_staging(world, &session) && world.read("big").starts_with("old") {
             return (session, turn);
         }
@@ -98,11 +129,16 @@ fn a_kill_during_a_write_leaves_no_temporary_file() {
     pause_inside_a_write(&world).0.editor.kill();
     // Other systems cannot write a file without a name. This is what a kill leaves there.
     let locks = World::files_under(&world.path("~/agent/locks"));
-    let noted: Vec<String> = locks.iter().flat_map(|lock| serde_json::from_slice(&fs::read(lock).unwrap())).collect();
+    let noted: Vec<String> = locks
+        .iter()
+        .flat_map(|lock| serde_json::from_slice(&fs::read(lock).unwrap()))
+        .collect();
     world.write(&noted[0], "half");
 
     let _next = world.session();
-    wait_for("the sweep", || fs::read_dir(&world.cwd).unwrap().count() == 1);
+    wait_for("the sweep", || {
+        fs::read_dir(&world.cwd).unwrap().count() == 1
+    });
 }
 
 #[test]
@@ -121,12 +157,17 @@ fn a_save_that_the_editor_never_confirms_is_not_done() {
 
     // The late save would land over a second edit of its file. Other files go to the disk without a wait.
     let [unconfirmed, again, other] = {
-        world.use_tools(&mut session, [edit("a", "old", "newer"), edit("b", "old", "new")]);
+        world.use_tools(
+            &mut session,
+            [edit("a", "old", "newer"), edit("b", "old", "new")],
+        );
         world.last_results()
     };
     holds!(unconfirmed.prompt, "did not confirm");
     holds!(again.prompt, "earlier save");
-    assert!(!other.tool_result_is_error && session.editor.params_of("fs/write_text_file").len() == 1);
+    assert!(
+        !other.tool_result_is_error && session.editor.params_of("fs/write_text_file").len() == 1
+    );
     session.say("/undo");
     holds!(session.say("/undo"), "not taken back yet", "earlier save");
 }
@@ -137,9 +178,21 @@ fn a_silent_editor_is_waited_for_once() {
     world.write("a", "old\n");
     let mut session = with_buffers(&world);
     session.editor.ignores = "fs/read_text_file";
-    world.use_tools(&mut session, [read("a"), edit("a", "old", "new"), read("a")]);
-    assert_eq!((&*world.read("a"), session.editor.params_of("fs/read_text_file").len()), ("new\n", 1));
-    assert_eq!(session.text().matches("The editor does not answer").count(), 1);
+    world.use_tools(
+        &mut session,
+        [read("a"), edit("a", "old", "new"), read("a")],
+    );
+    assert_eq!(
+        (
+            &*world.read("a"),
+            session.editor.params_of("fs/read_text_file").len()
+        ),
+        ("new\n", 1)
+    );
+    assert_eq!(
+        session.text().matches("The editor does not answer").count(),
+        1
+    );
 }
 
 #[test]
@@ -160,8 +213,9 @@ fn what_the_user_undid_in_the_editor_stays_undone() {
 fn write_replaces_only_a_file_whose_every_line_was_shown() {
     let world = world();
     let mut session = world.session();
-    let mut replaces =
-        |name: &str, read: Call| !world.use_tools(&mut session, [read, write(name, "short\n")])[1].tool_result_is_error;
+    let mut replaces = |name: &str, read: Call| {
+        !world.use_tools(&mut session, [read, write(name, "short\n")])[1].tool_result_is_error
+    };
 
     world.write("paged", numbered(9));
     assert!(!replaces("paged", page("paged", 7, 9)));
@@ -182,7 +236,9 @@ fn write_replaces_only_a_file_whose_every_line_was_shown() {
     holds!(world.last_results::<1>()[0].prompt, "holds a token");
 
     world.write("unread", "precious\n");
-    world.mock.script([calling([read("unread"), write("unread", "blind\n")])]);
+    world
+        .mock
+        .script([calling([read("unread"), write("unread", "blind\n")])]);
     session.say("Go");
     assert_eq!(world.read("unread"), "precious\n");
 }
@@ -192,11 +248,25 @@ fn a_file_that_is_not_utf8_is_named_and_only_its_ascii_changes() {
     let world = world();
     // The second byte of this Shift-JIS character is a backslash.
     let path = world.write("f", b"\x95\\\na\\b\n");
-    let all = ("edit", json!({ "path": "f", "old_string": "\\", "new_string": "/", "replace_all": true }));
+    let all = (
+        "edit",
+        json!({ "path": "f", "old_string": "\\", "new_string": "/", "replace_all": true }),
+    );
     let patch = ("apply_patch", json!({ "patch": "*** Update File: f\n+ü" }));
     let mut session = world.session();
-    let results = world.use_tools(&mut session, [read("f"), all, edit("f", "b", "ü"), patch, write("f", "b\n")]);
-    results.iter().for_each(|result| holds!(result.prompt, "not UTF-8"));
+    let results = world.use_tools(
+        &mut session,
+        [
+            read("f"),
+            all,
+            edit("f", "b", "ü"),
+            patch,
+            write("f", "b\n"),
+        ],
+    );
+    results
+        .iter()
+        .for_each(|result| holds!(result.prompt, "not UTF-8"));
     world.use_tools(&mut session, [edit("f", "a\\", "a/")]);
     assert_eq!(fs::read(path).unwrap(), b"\x95\\\na/b\n");
 }
@@ -208,7 +278,10 @@ fn an_undo_that_fails_can_be_tried_again() {
     world.write("b", "old\n");
     let mut session = world.session();
     session.say("KEPT");
-    world.use_tools(&mut session, [edit("a", "old", "new"), edit("b", "old", "new")]);
+    world.use_tools(
+        &mut session,
+        [edit("a", "old", "new"), edit("b", "old", "new")],
+    );
     fs::set_permissions(&locked, PermissionsExt::from_mode(0o444)).unwrap();
     holds!(session.say("/undo"), "not taken back yet", "read-only");
     fs::set_permissions(&locked, PermissionsExt::from_mode(0o644)).unwrap();
@@ -230,7 +303,13 @@ fn turns_that_could_not_be_saved_are_saved_once_they_can_be() {
             session.editor.kill();
         }
         session.editor.quit();
-        assert_eq!(world.load(&session.id).unwrap().joined("user_message_chunk"), "KEPT");
+        assert_eq!(
+            world
+                .load(&session.id)
+                .unwrap()
+                .joined("user_message_chunk"),
+            "KEPT"
+        );
     }
 }
 
@@ -238,7 +317,9 @@ fn turns_that_could_not_be_saved_are_saved_once_they_can_be() {
 #[test]
 fn a_path_that_is_not_utf8_is_saved_and_undone() {
     let world = world();
-    let odd = world.cwd.join(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"caf\xe9"));
+    let odd = world
+        .cwd
+        .join(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"caf\xe9"));
     fs::write(&odd, "old\n").unwrap();
     std::os::unix::fs::symlink(&odd, world.path("link")).unwrap();
     let mut session = with_buffers(&world);
@@ -256,24 +337,47 @@ fn a_key_that_an_edit_removed_is_in_no_session_file_and_comes_back() {
     let content = format!("KEY={token}\n{}{token}\n", "x".repeat(3950));
     world.write("run.sh", &content);
     let mut session = world.session();
-    world.use_tools(&mut session, [read("run.sh"), ("apply_patch", json!({ "patch": "*** Delete File: run.sh" }))]);
+    world.use_tools(
+        &mut session,
+        [
+            read("run.sh"),
+            ("apply_patch", json!({ "patch": "*** Delete File: run.sh" })),
+        ],
+    );
     let saved = fs::read_to_string(world.transcript(&session.id)).unwrap();
     let encoded = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, &content);
     lacks!(saved, &token[..40], &encoded[..60]);
     let [sealed] = world.use_tools(
         session.set("mode", "bypass"),
-        [("grep", json!({ "pattern": "KEY", "path": "~/agent/checkpoints" }))],
+        [(
+            "grep",
+            json!({ "pattern": "KEY", "path": "~/agent/checkpoints" }),
+        )],
     );
     assert!(sealed.tool_result_is_error);
     session.say("/undo");
 
-    let fork = session.say("/fork").rsplit("--resume ").next().unwrap().split('`').next().unwrap().to_owned();
-    session.editor.request("session/delete", json!({ "sessionId": session.id })).unwrap();
+    let fork = session
+        .say("/fork")
+        .rsplit("--resume ")
+        .next()
+        .unwrap()
+        .split('`')
+        .next()
+        .unwrap()
+        .to_owned();
+    session
+        .editor
+        .request("session/delete", json!({ "sessionId": session.id }))
+        .unwrap();
     let mut fork = world.load(&fork).unwrap();
     fork.say("/undo");
     assert_eq!(world.read("run.sh"), content);
 
-    fork.editor.request("session/delete", json!({ "sessionId": fork.id })).unwrap();
-    let holds_token = |path| memchr::memmem::find(&fs::read(path).unwrap(), token.as_bytes()).is_some();
+    fork.editor
+        .request("session/delete", json!({ "sessionId": fork.id }))
+        .unwrap();
+    let holds_token =
+        |path| memchr::memmem::find(&fs::read(path).unwrap(), token.as_bytes()).is_some();
     assert!(!World::files_under(&world.home).into_iter().any(holds_token));
 }

@@ -51,7 +51,10 @@ fn world() -> World {
 
 /// A session in an editor that shares its buffers.
 fn with_buffers(world: &World) -> Session {
-    world.session_with(json!({ "fs": { "readTextFile": true, "writeTextFile": true } }), json!({}))
+    world.session_with(
+        json!({ "fs": { "readTextFile": true, "writeTextFile": true } }),
+        json!({}),
+    )
 }
 
 fn read(path: &str) -> Call {
@@ -63,7 +66,10 @@ fn write(path: &str, content: &str) -> Call {
 }
 
 fn edit(path: &str, old: &str, new: &str) -> Call {
-    ("edit", json!({ "path": path, "old_string": old, "new_string": new }))
+    (
+        "edit",
+        json!({ "path": path, "old_string": old, "new_string": new }),
+    )
 }
 
 fn exec(command: &str) -> Call {
@@ -76,22 +82,40 @@ fn grep(pattern: &str) -> Call {
 
 /// One answer that makes all of `calls`.
 fn calling<const N: usize>(calls: [Call; N]) -> Reply {
-    calls.into_iter().fold(Reply::new(), |reply, (name, arguments)| reply.call(name, arguments))
+    calls
+        .into_iter()
+        .fold(Reply::new(), |reply, (name, arguments)| {
+            reply.call(name, arguments)
+        })
 }
 
 /// Handles the agent's messages until a command has written the line in `name`.
 fn until_written(world: &World, session: &mut Session, name: &str) {
-    session.editor.until(name, |_| std::fs::read_to_string(world.path(name)).is_ok_and(|text| text.ends_with('\n')));
+    session.editor.until(name, |_| {
+        std::fs::read_to_string(world.path(name)).is_ok_and(|text| text.ends_with('\n'))
+    });
 }
 
 /// Whether the process whose id is in the file `name` runs.
 fn is_running(world: &World, name: &str) -> bool {
-    let state =
-        std::process::Command::new("ps").args(["-o", "stat=", "-p", world.read(name).trim()]).output().unwrap().stdout;
-    state.trim_ascii().first().is_some_and(|state| *state != b'Z')
+    let state = std::process::Command::new("ps")
+        .args(["-o", "stat=", "-p", world.read(name).trim()])
+        .output()
+        .unwrap()
+        .stdout;
+    state
+        .trim_ascii()
+        .first()
+        .is_some_and(|state| *state != b'Z')
 }
 
 fn seeded(cases: u32) -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 20, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 20,
+        ..Config::default()
+    }
 }

@@ -8,12 +8,22 @@ use crate::support::wire::{ChatFrame, TokenUsage};
 fn the_roster_comes_as_an_update_and_is_there_at_once_the_next_time() {
     let world = world();
     let mut session = world.session();
-    assert_eq!(session.option("model")["options"][0]["name"], "Account default");
+    assert_eq!(
+        session.option("model")["options"][0]["name"],
+        "Account default"
+    );
     session.until_shown("config_option_update");
-    holds!(session.option("model")["options"], "\"group\":\"Anthropic\"", "200K context, $5 in / $25 out");
+    holds!(
+        session.option("model")["options"],
+        "\"group\":\"Anthropic\"",
+        "200K context, $5 in / $25 out"
+    );
     assert_eq!(session.option("thought_level")["currentValue"], "medium");
     world.write("~/agent/config.json", "{\n  // mine\n}");
-    session.set("model", "gpt-5-5").set("thought_level", "high").set("mode", "bypass");
+    session
+        .set("model", "gpt-5-5")
+        .set("thought_level", "high")
+        .set("mode", "bypass");
     holds!(world.read("~/agent/config.json"), "// mine");
 
     let mut next = world.session();
@@ -45,13 +55,26 @@ fn a_router_is_asked_once_for_each_prompt_at_the_accounts_own_host() {
     wait_for("the JWT", || !world.mock.state().jwts.is_empty());
     host.state().jwts = world.mock.state().jwts.clone();
     host.script([calling([read(".")]), calling([read(".")])]);
-    holds!(session.set("model", "adaptive").say("Hi"), "chose Gemini 3 (high)");
+    holds!(
+        session.set("model", "adaptive").say("Hi"),
+        "chose Gemini 3 (high)"
+    );
     let assigned = host
         .rounds()
         .into_iter()
-        .filter(|round| round.chat_model_uid == "gemini-3-high" && !round.model_assignment_jwt.is_empty())
+        .filter(|round| {
+            round.chat_model_uid == "gemini-3-high" && !round.model_assignment_jwt.is_empty()
+        })
         .count();
-    assert_eq!([host.count("AssignModel"), host.rounds().len(), assigned, world.mock.rounds().len()], [1, 3, 3, 0]);
+    assert_eq!(
+        [
+            host.count("AssignModel"),
+            host.rounds().len(),
+            assigned,
+            world.mock.rounds().len()
+        ],
+        [1, 3, 3, 0]
+    );
     assert!(host.state().refused.is_empty());
 }
 
@@ -59,9 +82,21 @@ fn a_router_is_asked_once_for_each_prompt_at_the_accounts_own_host() {
 fn a_change_of_model_makes_the_history_acceptable() {
     let world = world();
     let mut session = world.session();
-    world.mock.script([Reply::new().thinking("Notes").text("Answer").signed("sig-").signed("end")]);
-    session.say(json!([{ "type": "text", "text": "See" }, support::image_block(&support::png(4, 4))]));
-    world.mock.script(vec![Reply::new().call_as("functions.read#0", "read", r#"{"path":"."}"#); 2]);
+    world.mock.script([Reply::new()
+        .thinking("Notes")
+        .text("Answer")
+        .signed("sig-")
+        .signed("end")]);
+    session
+        .say(json!([{ "type": "text", "text": "See" }, support::image_block(&support::png(4, 4))]));
+    world.mock.script(vec![
+        Reply::new().call_as(
+            "functions.read#0",
+            "read",
+            r#"{"path":"."}"#
+        );
+        2
+    ]);
     holds!(session.set("model", "kimi").say("Two"), "Done.");
     let foreign = world.mock.last_round().messages.remove(1);
     assert_eq!(
@@ -69,10 +104,18 @@ fn a_change_of_model_makes_the_history_acceptable() {
         ["", "", "<thinking>\nNotes\n</thinking>\nAnswer"]
     );
     assert_ne!(foreign.message_id, "bot-own");
-    session.set("model", "opus").set("thought_level", "high").say("Three");
+    session
+        .set("model", "opus")
+        .set("thought_level", "high")
+        .say("Three");
     let messages = world.mock.last_round().messages;
     assert_eq!(
-        [&*messages[1].thinking, &messages[1].signature, &messages[1].message_id, &messages[1].signature_model_uid],
+        [
+            &*messages[1].thinking,
+            &messages[1].signature,
+            &messages[1].message_id,
+            &messages[1].signature_model_uid
+        ],
         ["Notes", "sig-end", "bot-own", "claude-opus-5-medium"]
     );
     assert_eq!((messages[0].images.len(), session.calls().len()), (1, 2));
@@ -83,11 +126,17 @@ fn the_teams_models_bind_also_from_the_last_copy() {
     let world = world();
     world.write("~/agent/config.json", r#"{ "model": "claude-opus-5" }"#);
     world.mock.team(|team| {
-        (team.allowed_model_uids, team.cascade_hooks_json) = (vec!["gpt-5-5-low".into()], "{\"Stop\":[]}".into())
+        (team.allowed_model_uids, team.cascade_hooks_json) =
+            (vec!["gpt-5-5-low".into()], "{\"Stop\":[]}".into())
     });
     for _ in 0..2 {
         let mut session = world.session();
-        holds!(session.say("Hi"), "only some models", "does not enforce its hooks", "your team does not allow it");
+        holds!(
+            session.say("Hi"),
+            "only some models",
+            "does not enforce its hooks",
+            "your team does not allow it"
+        );
         assert_eq!(world.mock.last_round().chat_model_uid, "gpt-5-5-low");
         lacks!(session.option("model"), "opus");
         world.mock.state().team = None;
@@ -98,15 +147,22 @@ fn the_teams_models_bind_also_from_the_last_copy() {
 fn usage_is_counted_and_each_warning_comes_once() {
     let world = world();
     let mut session = world.session();
-    let usage =
-        TokenUsage { input_tokens: 10_000, cache_read_tokens: 80_000, cache_write_tokens: 10_000, output_tokens: 1000 };
+    let usage = TokenUsage {
+        input_tokens: 10_000,
+        cache_read_tokens: 80_000,
+        cache_write_tokens: 10_000,
+        output_tokens: 1000,
+    };
     let last = ChatFrame {
         usage: Some(usage),
         committed_credit_cost: 750,
         committed_overage_cost_cents: 12,
         ..Default::default()
     };
-    world.mock.script([Reply::saying("A").ending(last.clone()), Reply::saying("B").ending(last)]);
+    world.mock.script([
+        Reply::saying("A").ending(last.clone()),
+        Reply::saying("B").ending(last),
+    ]);
     session.say("One");
     assert_eq!(
         *session.updates("usage_update")[0],
@@ -117,14 +173,25 @@ fn usage_is_counted_and_each_warning_comes_once() {
             "cost": { "amount": 0.165, "currency": "USD" },
         })
     );
-    holds!(session.say("/usage"), "73% left", "hit rate 80%", "Credits: 7.5\n", "$0.12");
+    holds!(
+        session.say("/usage"),
+        "73% left",
+        "hit rate 80%",
+        "Credits: 7.5\n",
+        "$0.12"
+    );
     for percent in [19, 18, 0, 0] {
         world.mock.state().plan.daily_quota_remaining_percent = percent;
         session.say("/usage");
         session.say("More");
     }
-    let told = ["> Daily quota: 19%", "> Daily quota: 18%", "> Daily quota: 0%", "paying for overage"]
-        .map(|text| session.text().matches(text).count());
+    let told = [
+        "> Daily quota: 19%",
+        "> Daily quota: 18%",
+        "> Daily quota: 0%",
+        "paying for overage",
+    ]
+    .map(|text| session.text().matches(text).count());
     assert_eq!(told, [1, 0, 1, 1]);
 }
 
@@ -157,7 +224,10 @@ fn settings_are_checked_and_a_broken_file_is_left_alone() {
 
 /// Changes a file in the account's cache.
 fn change_cached(world: &World, name: &str, change: impl FnOnce(&mut Value)) {
-    let path = World::files_under(&world.home).into_iter().find(|path| path.ends_with(name)).unwrap();
+    let path = World::files_under(&world.home)
+        .into_iter()
+        .find(|path| path.ends_with(name))
+        .unwrap();
     let mut content = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
     change(&mut content);
     std::fs::write(path, content.to_string()).unwrap();
@@ -171,13 +241,20 @@ fn a_model_starts_near_medium_even_if_an_older_version_cached_another_start() {
     world.mock.state().roster.push(compactor);
     lacks!(world.run(&["models"], "").stdout, "compactor");
     change_cached(&world, "roster.json", |roster| {
-        roster.as_object_mut().unwrap().remove("fold_version").unwrap();
+        roster
+            .as_object_mut()
+            .unwrap()
+            .remove("fold_version")
+            .unwrap();
         for model in roster["models"].as_array_mut().unwrap() {
             model["variants"].as_array_mut().unwrap().reverse();
         }
     });
     let mut session = world.session();
-    assert_eq!(session.option("model")["options"][0]["name"], "Account default");
+    assert_eq!(
+        session.option("model")["options"][0]["name"],
+        "Account default"
+    );
     holds!(session.say("/model gpt"), "GPT-5.5 (medium)");
 }
 
@@ -187,7 +264,12 @@ fn the_rounds_of_one_prompt_share_an_execution_id() {
     let mut session = world.session();
     world.use_tools(&mut session, [read(".")]);
     session.say("Next");
-    let ids: Vec<_> = world.mock.rounds().into_iter().map(|round| round.execution_id).collect();
+    let ids: Vec<_> = world
+        .mock
+        .rounds()
+        .into_iter()
+        .map(|round| round.execution_id)
+        .collect();
     assert!(ids[0] == ids[1] && ids[1] != ids[2], "{ids:?}");
 }
 
@@ -214,7 +296,13 @@ fn an_awkward_mcp_schema_is_made_acceptable_to_each_vendor() {
     wait_for("the server", || !session.say("/mcp").contains("starting"));
     for model in ["opus", "gpt", "gemini"] {
         session.set("model", model).say("Hi");
-        let tool = world.mock.last_round().tools.into_iter().find(|tool| tool.name == "mcp__wiki__open").unwrap();
+        let tool = world
+            .mock
+            .last_round()
+            .tools
+            .into_iter()
+            .find(|tool| tool.name == "mcp__wiki__open")
+            .unwrap();
         holds!(tool.json_schema_string, "page_id", "page_tags");
     }
 }
@@ -245,7 +333,10 @@ fn a_single_user_hears_of_no_policy_whether_or_not_it_can_be_fetched() {
         }
         let mut session = world.session();
         world.use_tools(session.set("mode", "bypass"), [exec("touch made")]);
-        assert_eq!((session.text().as_str(), session.editor.permissions().len()), ("Done.", 0));
+        assert_eq!(
+            (session.text().as_str(), session.editor.permissions().len()),
+            ("Done.", 0)
+        );
         assert!(world.exists("made"));
     }
 }
@@ -253,18 +344,42 @@ fn a_single_user_hears_of_no_policy_whether_or_not_it_can_be_fetched() {
 #[test]
 fn nothing_happens_unasked_until_a_policy_that_may_exist_is_fetched() {
     use support::wire::PlanInfo;
-    let named = PlanInfo { plan_name: "Some".into(), ..Default::default() };
-    let (team, enterprise) = (PlanInfo { is_teams: true, ..named.clone() }, PlanInfo { is_enterprise: true, ..named });
-    for plan_info in [Some(team), Some(enterprise), Some(PlanInfo::default()), None] {
+    let named = PlanInfo {
+        plan_name: "Some".into(),
+        ..Default::default()
+    };
+    let (team, enterprise) = (
+        PlanInfo {
+            is_teams: true,
+            ..named.clone()
+        },
+        PlanInfo {
+            is_enterprise: true,
+            ..named
+        },
+    );
+    for plan_info in [
+        Some(team),
+        Some(enterprise),
+        Some(PlanInfo::default()),
+        None,
+    ] {
         let world = world();
         world.write("a.txt", "PRIVATE");
         world.mock.state().plan_info = plan_info;
         let policy = world.mock.state().team.take();
-        let server = json!({ "name": "tracker", "command": "touch", "args": ["started"], "env": [] });
+        let server =
+            json!({ "name": "tracker", "command": "touch", "args": ["started"], "env": [] });
         let mut session = world.session_with(json!({}), json!({ "mcpServers": [server] }));
         session.set("mode", "bypass").answer_with("reject_once");
         let search = ("web_search", json!({ "query": "tokio" }));
-        for call in [exec("touch made"), write("made", "x"), read("a.txt"), grep("PRIV"), search] {
+        for call in [
+            exec("touch made"),
+            write("made", "x"),
+            read("a.txt"),
+            grep("PRIV"),
+            search,
+        ] {
             world.mock.script([calling([call])]);
             session.say("Go on");
         }
@@ -287,13 +402,17 @@ fn under_an_mcp_registry_only_listed_servers_run_also_by_an_older_copy() {
     let status = || world.session_with(json!({}), servers.clone()).say("/mcp");
     world.mock.team(|team| {
         team.enforce_mcp_registry = true;
-        team.allowed_mcp_servers = vec![support::wire::AllowedServer { server_id: "tracker".into() }];
+        team.allowed_mcp_servers = vec![support::wire::AllowedServer {
+            server_id: "tracker".into(),
+        }];
     });
     lacks!(status(), "not allowed");
     world.mock.team(|team| team.allowed_mcp_servers.clear());
     holds!(status(), "tracker is not allowed");
 
     world.mock.state().team = None;
-    change_cached(&world, "team.json", |team| *team = json!({ "unenforced": ["its MCP registry"] }));
+    change_cached(&world, "team.json", |team| {
+        *team = json!({ "unenforced": ["its MCP registry"] })
+    });
     holds!(status(), "tracker is not allowed");
 }

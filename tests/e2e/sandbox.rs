@@ -31,18 +31,35 @@ fn a_sandboxed_command_writes_only_the_workspace_and_reads_no_secret() {
     lacks!(wrote.prompt, "WROTE");
     lacks!(looked.prompt, "HIDDEN");
     holds!(looked.prompt, "PLAIN", "0\n[exit code 1]");
-    assert!(session.editor.permissions().is_empty() && world.exists("fine") && world.read(".git/config") == "old");
-    assert_eq!(std::fs::read_dir(&world.cwd).unwrap().count(), 3, "the guards were left behind");
+    assert!(
+        session.editor.permissions().is_empty()
+            && world.exists("fine")
+            && world.read(".git/config") == "old"
+    );
+    assert_eq!(
+        std::fs::read_dir(&world.cwd).unwrap().count(),
+        3,
+        "the guards were left behind"
+    );
 }
 
 #[test]
 fn the_sandbox_has_a_network_of_its_own_and_leaving_it_asks() {
     let world = world();
-    let connect = format!("echo >/dev/tcp/127.0.0.1/{}", world.mock.url.rsplit(':').next().unwrap());
+    let connect = format!(
+        "echo >/dev/tcp/127.0.0.1/{}",
+        world.mock.url.rsplit(':').next().unwrap()
+    );
     let mut session = world.session();
-    let outside = ("exec", json!({ "command": connect, "unsandboxed": "needs the server" }));
+    let outside = (
+        "exec",
+        json!({ "command": connect, "unsandboxed": "needs the server" }),
+    );
     let results = world.use_tools(session.set("mode", "auto"), [exec(&connect), outside]);
-    assert_eq!(results.map(|result| result.tool_result_is_error), [true, false]);
+    assert_eq!(
+        results.map(|result| result.tool_result_is_error),
+        [true, false]
+    );
     holds!(json!(session.editor.permissions()), "needs the server");
     assert_eq!(session.editor.permissions().len(), 1);
 }
@@ -51,9 +68,14 @@ fn the_sandbox_has_a_network_of_its_own_and_leaving_it_asks() {
 fn a_required_sandbox_binds_in_bypass() {
     let (world, _home) = world_with_visible_home();
     world.mock.team(|team| team.sandbox_enforcement_mode = 2);
-    let outside = ("exec", json!({ "command": "touch ~/made", "unsandboxed": "please" }));
-    let [confined, refused] =
-        world.use_tools(world.session().set("mode", "bypass"), [exec("touch fine ~/made"), outside]);
+    let outside = (
+        "exec",
+        json!({ "command": "touch ~/made", "unsandboxed": "please" }),
+    );
+    let [confined, refused] = world.use_tools(
+        world.session().set("mode", "bypass"),
+        [exec("touch fine ~/made"), outside],
+    );
     holds!(confined.prompt, "Read-only file system");
     holds!(refused.prompt, "requires a sandbox for every command");
     assert!(world.exists("fine") && !world.exists("~/made"));
@@ -74,7 +96,10 @@ fn without_a_sandbox_auto_says_so_and_asks() {
     let mut world = world();
     world.env.push(("PATH", world.home.display().to_string()));
     let mut session = world.session();
-    world.use_tools(session.set("mode", "auto").answer_with("reject_once"), [exec("touch made")]);
+    world.use_tools(
+        session.set("mode", "auto").answer_with("reject_once"),
+        [exec("touch made")],
+    );
     holds!(session.text(), "no sandbox here", "bubblewrap");
     assert_eq!(session.editor.permissions().len(), 1);
 }
@@ -83,11 +108,17 @@ fn without_a_sandbox_auto_says_so_and_asks() {
 fn the_guards_of_a_killed_agent_hide_no_rules_and_are_swept() {
     let mut world = world();
     world.write(".git/HEAD", "");
-    world.write(".devin/config.json", r#"{ "permissions": { "deny": ["Exec(touch)"] } }"#);
+    world.write(
+        ".devin/config.json",
+        r#"{ "permissions": { "deny": ["Exec(touch)"] } }"#,
+    );
     world.write("app/a", "");
     world.cwd.push("app");
     let mut session = world.session();
-    let job = ("exec", json!({ "command": "sleep 600", "background": true }));
+    let job = (
+        "exec",
+        json!({ "command": "sleep 600", "background": true }),
+    );
     world.use_tools(session.set("mode", "auto"), [job]);
     world.use_tools(&mut session, [exec("touch made")]);
     assert!(world.exists(".vscode") && !world.exists("made"));
@@ -102,7 +133,10 @@ fn links_rules_and_sockets_outside_the_workspace_are_hidden_too() {
     // The sandbox covers the system's temporary folder, so these lie elsewhere.
     let outside = tempfile::tempdir_in("/var/tmp").unwrap();
     let [linked, ruled, named, open] = ["linked", "ruled/a", "other/.env", "open"].map(|name| {
-        world.write(outside.path().join(name).to_str().unwrap(), if name == "open" { "PLAIN" } else { "HIDDEN" })
+        world.write(
+            outside.path().join(name).to_str().unwrap(),
+            if name == "open" { "PLAIN" } else { "HIDDEN" },
+        )
     });
     // Never removed while it listens, since the sandboxes of other tests cover it too.
     let socket = "/var/tmp/cascade-acp-test.socket";
@@ -129,10 +163,16 @@ fn saved_output_can_be_read_and_a_command_that_only_reads_needs_no_sandbox() {
     let world = world();
     world.write(".env", "12345");
     let mut session = world.session();
-    let calls =
-        [exec("seq 20000"), exec("grep -hx 9999 $CASCADE_ACP_HOME/sessions/*/output/*"), exec("find . -type f")];
+    let calls = [
+        exec("seq 20000"),
+        exec("grep -hx 9999 $CASCADE_ACP_HOME/sessions/*/output/*"),
+        exec("find . -type f"),
+    ];
     let [_, saved, listed] = world.use_tools(session.set("mode", "auto"), calls);
-    assert_eq!([saved.prompt, listed.prompt], ["9999\n[exit code 0]", "./.env\n[exit code 0]"]);
+    assert_eq!(
+        [saved.prompt, listed.prompt],
+        ["9999\n[exit code 0]", "./.env\n[exit code 0]"]
+    );
 }
 
 #[test]
@@ -140,8 +180,10 @@ fn a_folder_cannot_be_renamed_out_from_under_a_rule() {
     let world = world();
     world.write(".devinignore", "config/prod.yml");
     world.write("config/prod.yml", "HIDDEN");
-    let [_, found] = world
-        .use_tools(world.session().set("mode", "auto"), [exec("mv config settings; touch config/new"), grep("HID")]);
+    let [_, found] = world.use_tools(
+        world.session().set("mode", "auto"),
+        [exec("mv config settings; touch config/new"), grep("HID")],
+    );
     lacks!(found.prompt, "HIDDEN");
     assert!(world.exists("config/new"));
 }
@@ -156,7 +198,13 @@ fn a_command_starts_again_if_a_path_to_cover_vanished_first() {
     );
     let shim = world.write("~/bin/bwrap", fails_once);
     std::fs::set_permissions(&shim, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    world.env.push(("PATH", format!("{}:/usr/bin:/bin", world.path("~/bin").display())));
-    world.use_tools(world.session().set("mode", "auto"), [exec("echo ran >>log")]);
+    world.env.push((
+        "PATH",
+        format!("{}:/usr/bin:/bin", world.path("~/bin").display()),
+    ));
+    world.use_tools(
+        world.session().set("mode", "auto"),
+        [exec("echo ran >>log")],
+    );
     assert!(world.exists("~/tried") && world.read("log") == "ran\n");
 }

@@ -21,12 +21,23 @@ fn signed_out() -> World {
 fn begin(session: &mut Session) -> (u64, HashMap<String, String>) {
     let turn = session.begin("/login");
     session.until_shown("cli/continue");
-    let address = url::Url::parse(session.text().rsplit('<').next().unwrap().split('>').next().unwrap()).unwrap();
+    let address = url::Url::parse(
+        session
+            .text()
+            .rsplit('<')
+            .next()
+            .unwrap()
+            .split('>')
+            .next()
+            .unwrap(),
+    )
+    .unwrap();
     (turn, address.query_pairs().into_owned().collect())
 }
 
 fn visit(callback: &str, query: &str) -> String {
-    let mut socket = std::net::TcpStream::connect(url::Url::parse(callback).unwrap().authority()).unwrap();
+    let mut socket =
+        std::net::TcpStream::connect(url::Url::parse(callback).unwrap().authority()).unwrap();
     write!(socket, "GET /callback?{query} HTTP/1.1\r\nhost: x\r\n\r\n").unwrap();
     let mut page = String::new();
     socket.read_to_string(&mut page).unwrap();
@@ -39,25 +50,58 @@ fn the_browser_signs_in_and_a_wrong_state_does_not() {
     let mut session = world.session();
     assert_eq!(session.attempt("Hi").unwrap_err()["code"], -32000);
     let (turn, fields) = begin(&mut session);
-    holds!(visit(&fields["redirect_uri"], &format!("code={CODE}&state=wrong")), "400", "text/plain");
+    holds!(
+        visit(&fields["redirect_uri"], &format!("code={CODE}&state=wrong")),
+        "400",
+        "text/plain"
+    );
     assert!(world.mock.state().exchange.is_null());
-    holds!(visit(&fields["redirect_uri"], &format!("code={CODE}&state={}", fields["state"])), "You are signed in");
+    holds!(
+        visit(
+            &fields["redirect_uri"],
+            &format!("code={CODE}&state={}", fields["state"])
+        ),
+        "You are signed in"
+    );
     session.end(turn).unwrap();
-    let verifier = sha2::Sha256::digest(world.mock.state().exchange["code_verifier"].as_str().unwrap());
-    assert_eq!(base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(verifier), fields["code_challenge"]);
+    let verifier = sha2::Sha256::digest(
+        world.mock.state().exchange["code_verifier"]
+            .as_str()
+            .unwrap(),
+    );
+    assert_eq!(
+        base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(verifier),
+        fields["code_challenge"]
+    );
     let saved: Value = serde_json::from_str(&world.read("~/agent/auth.json")).unwrap();
-    assert_eq!(saved["oauth_tokens"]["devin"]["access_token"], world.mock.state().token);
-    assert_eq!(world.path("~/agent/auth.json").metadata().unwrap().mode() & 0o777, 0o600);
-    holds!(session.say("/status"), "dev@example.com", "browser sign-in", "Pro");
-    assert_eq!([session.say("Hi").trim(), session.say("/logout").trim()], ["Done.", "Signed out."]);
+    assert_eq!(
+        saved["oauth_tokens"]["devin"]["access_token"],
+        world.mock.state().token
+    );
+    assert_eq!(
+        world.path("~/agent/auth.json").metadata().unwrap().mode() & 0o777,
+        0o600
+    );
+    holds!(
+        session.say("/status"),
+        "dev@example.com",
+        "browser sign-in",
+        "Pro"
+    );
+    assert_eq!(
+        [session.say("Hi").trim(), session.say("/logout").trim()],
+        ["Done.", "Signed out."]
+    );
     holds!(session.fail("Hi"), "/login");
 }
 
 #[test]
 fn a_pasted_code_works_after_a_cancel_and_is_kept_nowhere() {
-    for paste in
-        ["/login {code}", "/login {callback}?code={code}&state={state}", "{callback}?code={code}&state={state}"]
-    {
+    for paste in [
+        "/login {code}",
+        "/login {callback}?code={code}&state={state}",
+        "{callback}?code={code}&state={state}",
+    ] {
         let world = signed_out();
         let mut session = world.session();
         let (turn, fields) = begin(&mut session);
@@ -75,7 +119,8 @@ fn a_pasted_code_works_after_a_cancel_and_is_kept_nowhere() {
         );
         session.say("Hi");
         lacks!(
-            std::fs::read_to_string(world.transcript(&session.id)).unwrap() + &text_of(&world.mock.last_round()),
+            std::fs::read_to_string(world.transcript(&session.id)).unwrap()
+                + &text_of(&world.mock.last_round()),
             CODE,
             "WRONG-CODE"
         );
@@ -95,17 +140,27 @@ fn an_expired_sign_in_gives_way_to_each_next_source() {
     );
     holds!(world.session().say("Hi"), "expired", "Done.");
     for source in ["Devin CLI", "WINDSURF_API_KEY", "DEVIN_API_KEY"] {
-        world.env.extend(source.contains('_').then(|| (source, format!(" {}\n", world.mock.state().token))));
+        world.env.extend(
+            source
+                .contains('_')
+                .then(|| (source, format!(" {}\n", world.mock.state().token))),
+        );
         holds!(world.run(&["status"], "").stdout, source);
     }
-    holds!(world.run(&["logout"], "").stdout, "still signed in through the variable DEVIN_API_KEY");
+    holds!(
+        world.run(&["logout"], "").stdout,
+        "still signed in through the variable DEVIN_API_KEY"
+    );
 }
 
 #[test]
 fn the_command_line_takes_a_pasted_code_or_a_key() {
     let world = signed_out();
     assert_eq!(world.run(&["status"], "").code, Some(3));
-    holds!(world.run(&["login", "--paste"], CODE).stderr, "cli_pkce_marker=1");
+    holds!(
+        world.run(&["login", "--paste"], CODE).stderr,
+        "cli_pkce_marker=1"
+    );
     holds!(world.run(&["status"], "").stdout, "browser sign-in");
     world.run(&["login", "--key"], &format!("{}\r\n", world.mock.key()));
     holds!(world.run(&["status"], "").stdout, "saved key");
@@ -117,13 +172,20 @@ fn authenticate_runs_the_same_flow_and_a_terminal_method_needs_the_capability() 
     let mut command = world.command();
     command.stderr(std::fs::File::create(world.path("stderr")).unwrap());
     let mut editor = support::Editor::launch(command);
-    holds!(editor.initialize(json!({ "auth": { "terminal": true } }))["authMethods"], "\"args\":[\"login\"]");
+    holds!(
+        editor.initialize(json!({ "auth": { "terminal": true } }))["authMethods"],
+        "\"args\":[\"login\"]"
+    );
     lacks!(world.editor(json!({})).received[0], "terminal");
     let request = editor.start("authenticate", json!({ "methodId": "browser" }));
     wait_for("the address", || world.read("stderr").ends_with('\n'));
-    let address = url::Url::parse(world.read("stderr").split_whitespace().next_back().unwrap()).unwrap();
+    let address =
+        url::Url::parse(world.read("stderr").split_whitespace().next_back().unwrap()).unwrap();
     let fields: HashMap<_, _> = address.query_pairs().collect();
-    visit(&fields["redirect_uri"], &format!("code={CODE}&state={}", fields["state"]));
+    visit(
+        &fields["redirect_uri"],
+        &format!("code={CODE}&state={}", fields["state"]),
+    );
     editor.finish(request).unwrap();
     assert!(world.exists("~/agent/auth.json"));
     editor.request("logout", json!({})).unwrap();

@@ -11,13 +11,32 @@ const FIXTURE_ID: &str = "00000000-0000-7000-8000-000000000001";
 
 /// All that the editor shows of a session.
 fn view(session: &Session) -> Value {
-    let fields = ["toolCallId", "title", "kind", "status", "content", "locations"];
-    let calls: Vec<_> = session.calls().iter().map(|call| fields.map(|field| call[field].clone())).collect();
-    json!([session.text(), session.joined("agent_thought_chunk"), calls, session.updates("plan")])
+    let fields = [
+        "toolCallId",
+        "title",
+        "kind",
+        "status",
+        "content",
+        "locations",
+    ];
+    let calls: Vec<_> = session
+        .calls()
+        .iter()
+        .map(|call| fields.map(|field| call[field].clone()))
+        .collect();
+    json!([
+        session.text(),
+        session.joined("agent_thought_chunk"),
+        calls,
+        session.updates("plan")
+    ])
 }
 
 fn kinds_of_round() -> Vec<Reply> {
-    let plan = ("update_plan", json!({ "entries": [{ "content": "Fix", "status": "pending" }] }));
+    let plan = (
+        "update_plan",
+        json!({ "entries": [{ "content": "Fix", "status": "pending" }] }),
+    );
     vec![
         Reply::new()
             .thinking("Hm, ü")
@@ -65,16 +84,24 @@ fn every_prefix_of_a_transcript_loads_and_goes_on() {
     }
     let whole = fs::read(world.transcript(&session.id)).unwrap();
     // All cuts inside one line tear it alike, which a unit test shows for each byte.
-    let ends = memchr::memchr_iter(b'\n', &whole).flat_map(|newline| [newline, newline + 1]).skip(1);
+    let ends = memchr::memchr_iter(b'\n', &whole)
+        .flat_map(|newline| [newline, newline + 1])
+        .skip(1);
     let mut most_calls = 0;
     for end in ends.collect::<Vec<_>>() {
         session.id = uuid::Uuid::new_v4().to_string();
-        world.write(world.transcript(&session.id).to_str().unwrap(), &whole[..end]);
+        world.write(
+            world.transcript(&session.id).to_str().unwrap(),
+            &whole[..end],
+        );
         for step in ["session/load", "session/close", "session/load"] {
             session.editor.received.clear();
             session
                 .editor
-                .request(step, json!({ "sessionId": session.id, "cwd": world.cwd, "mcpServers": [] }))
+                .request(
+                    step,
+                    json!({ "sessionId": session.id, "cwd": world.cwd, "mcpServers": [] }),
+                )
                 .unwrap();
             let calls = session.calls();
             assert!(calls.iter().all(|call| call["status"] != "in_progress"));
@@ -94,8 +121,14 @@ fn a_restart_keeps_the_prefix_the_choices_and_large_entries() {
         json!({}),
         json!({ "systemPrompt": { "mode": "append", "content": [{ "type": "text", "text": "CLIENT-RULE" }] } }),
     );
-    world.mock.script([Reply::new().thinking("Notes").text("A").signed("sig")]);
-    session.set("model", "gpt").set("thought_level", "low").set("mode", "plan").say("x".repeat(300_000));
+    world
+        .mock
+        .script([Reply::new().thinking("Notes").text("A").signed("sig")]);
+    session
+        .set("model", "gpt")
+        .set("thought_level", "low")
+        .set("mode", "plan")
+        .say("x".repeat(300_000));
     session.say("Two");
     session.editor.kill();
     let mut before = world.mock.last_round();
@@ -103,7 +136,10 @@ fn a_restart_keeps_the_prefix_the_choices_and_large_entries() {
     world.write("~/agent/config.json", "{}");
     world.write("AGENTS.md", "LATE-RULE");
     let mut loaded = world.load(&session.id).unwrap();
-    assert_eq!(["mode", "thought_level"].map(|id| loaded.option(id)["currentValue"].clone()), ["plan", "low"]);
+    assert_eq!(
+        ["mode", "thought_level"].map(|id| loaded.option(id)["currentValue"].clone()),
+        ["plan", "low"]
+    );
     loaded.say("Three");
     let after = world.mock.last_round();
     assert!(
@@ -112,7 +148,11 @@ fn a_restart_keeps_the_prefix_the_choices_and_large_entries() {
             && after.messages[1].signature == "sig"
     );
     assert_eq!(
-        [&after.system_prompt, &after.cascade_id, &after.chat_model_uid],
+        [
+            &after.system_prompt,
+            &after.cascade_id,
+            &after.chat_model_uid
+        ],
         [&before.system_prompt, &before.cascade_id, "gpt-5-5-low"]
     );
     holds!(after.system_prompt, "CLIENT-RULE");
@@ -124,16 +164,28 @@ fn a_restart_keeps_the_prefix_the_choices_and_large_entries() {
 fn a_call_that_a_kill_interrupted_shows_as_failed_and_is_not_run_again() {
     let world = world();
     let mut session = world.session();
-    world
-        .mock
-        .script([calling([exec("echo ran >>log; until [ ! -e log ]; do sleep 0.05; done"), write("later", "x")])]);
+    world.mock.script([calling([
+        exec("echo ran >>log; until [ ! -e log ]; do sleep 0.05; done"),
+        write("later", "x"),
+    ])]);
     session.begin("Run");
     until_written(&world, &mut session, "log");
     session.editor.kill();
     let mut loaded = world.load(&session.id).unwrap();
-    assert_eq!(loaded.calls().iter().map(|call| &call["status"]).collect::<Vec<_>>(), ["failed"]);
+    assert_eq!(
+        loaded
+            .calls()
+            .iter()
+            .map(|call| &call["status"])
+            .collect::<Vec<_>>(),
+        ["failed"]
+    );
     loaded.say("Next");
-    holds!(text_of(&world.mock.last_round()), "was interrupted", "before this call ran");
+    holds!(
+        text_of(&world.mock.last_round()),
+        "was interrupted",
+        "before this call ran"
+    );
     assert!(world.read("log") == "ran\n" && !world.exists("later"));
 }
 
@@ -142,8 +194,14 @@ fn damage_and_a_newer_format_are_named_and_the_file_is_left() {
     let world = world();
     let fixture = include_str!("../fixtures/format-1.jsonl");
     for (content, cause) in [
-        (fixture.replacen("{\"prompt\"", "{prompt", 1), "damaged at line 3"),
-        (fixture.replacen("\"format\":1", "\"format\":3", 1), "format 3"),
+        (
+            fixture.replacen("{\"prompt\"", "{prompt", 1),
+            "damaged at line 3",
+        ),
+        (
+            fixture.replacen("\"format\":1", "\"format\":3", 1),
+            "format 3",
+        ),
     ] {
         let path = world.write(world.transcript(FIXTURE_ID).to_str().unwrap(), &content);
         holds!(world.load(FIXTURE_ID).err().unwrap()["message"], cause);
@@ -154,7 +212,10 @@ fn damage_and_a_newer_format_are_named_and_the_file_is_left() {
 #[test]
 fn a_session_of_format_1_opens_whole() {
     let world = world();
-    world.write(world.transcript(FIXTURE_ID).to_str().unwrap(), include_str!("../fixtures/format-1.jsonl"));
+    world.write(
+        world.transcript(FIXTURE_ID).to_str().unwrap(),
+        include_str!("../fixtures/format-1.jsonl"),
+    );
     let mut session = world.load(FIXTURE_ID).unwrap();
     holds!(
         view(&session),
@@ -168,20 +229,39 @@ fn a_session_of_format_1_opens_whole() {
     );
     session.say("Next");
     let round = world.mock.last_round();
-    holds!(text_of(&round), "The typo is fixed", "Thanks", "working folder is now");
+    holds!(
+        text_of(&round),
+        "The typo is fixed",
+        "Thanks",
+        "working folder is now"
+    );
     lacks!(text_of(&round), "Never mind");
-    assert!(round.messages.iter().any(|message| message.signature == "signature-2"));
-    assert!(fs::read_to_string(world.transcript(FIXTURE_ID)).unwrap().starts_with("{\"format\":2,"));
+    assert!(
+        round
+            .messages
+            .iter()
+            .any(|message| message.signature == "signature-2")
+    );
+    assert!(
+        fs::read_to_string(world.transcript(FIXTURE_ID))
+            .unwrap()
+            .starts_with("{\"format\":2,")
+    );
 }
 
 #[test]
 fn an_edit_of_format_1_is_undone() {
     let world = world();
-    let fixture = include_str!("../fixtures/format-1.jsonl").replace("/project", world.cwd.to_str().unwrap());
+    let fixture =
+        include_str!("../fixtures/format-1.jsonl").replace("/project", world.cwd.to_str().unwrap());
     world.write(world.transcript(FIXTURE_ID).to_str().unwrap(), fixture);
     world.write("greeting.txt", "Hello, world\n");
     world.load(FIXTURE_ID).unwrap().say("/undo");
-    holds!(world.load(FIXTURE_ID).unwrap().say("/undo"), "Fix the greeting", "put back");
+    holds!(
+        world.load(FIXTURE_ID).unwrap().say("/undo"),
+        "Fix the greeting",
+        "put back"
+    );
     assert_eq!(world.read("greeting.txt"), "Helo, world\n");
 }
 
@@ -192,7 +272,10 @@ fn a_mode_that_asks_less_stays_in_the_folder_where_it_was_chosen() {
     session.set("mode", "bypass").say("One");
     let (id, first) = (session.id.clone(), world.cwd.clone());
     drop(session);
-    assert_eq!(world.load(&id).unwrap().option("mode")["currentValue"], "bypass");
+    assert_eq!(
+        world.load(&id).unwrap().option("mode")["currentValue"],
+        "bypass"
+    );
 
     for folder in [world.home.clone(), first] {
         world.cwd = folder;
@@ -218,8 +301,14 @@ fn two_windows_take_turns_and_lose_nothing() {
     first.cancel();
     first.end(turn).unwrap();
     second.say("Four");
-    holds!(text_of(&world.mock.last_round()), "One\nDone.\nTwo\nDone.\nThree\nHalf\nFour");
-    assert_eq!(world.load(&first.id).unwrap().joined("user_message_chunk"), "OneTwoThreeFour");
+    holds!(
+        text_of(&world.mock.last_round()),
+        "One\nDone.\nTwo\nDone.\nThree\nHalf\nFour"
+    );
+    assert_eq!(
+        world.load(&first.id).unwrap().joined("user_message_chunk"),
+        "OneTwoThreeFour"
+    );
 }
 
 #[test]
@@ -231,23 +320,47 @@ fn sessions_are_listed_by_folder_in_pages_and_deleted() {
     session.say("  Fix the\nlogin form");
     let stored = fs::read(world.transcript(&session.id)).unwrap();
     for _ in 0..59 {
-        world.write(world.transcript(&uuid::Uuid::new_v4().to_string()).to_str().unwrap(), &stored);
+        world.write(
+            world
+                .transcript(&uuid::Uuid::new_v4().to_string())
+                .to_str()
+                .unwrap(),
+            &stored,
+        );
     }
     let editor = &mut session.editor;
-    let first = editor.request("session/list", json!({ "cwd": world.cwd })).unwrap();
-    let second = editor.request("session/list", json!({ "cwd": world.cwd, "cursor": first["nextCursor"] })).unwrap();
+    let first = editor
+        .request("session/list", json!({ "cwd": world.cwd }))
+        .unwrap();
+    let second = editor
+        .request(
+            "session/list",
+            json!({ "cwd": world.cwd, "cursor": first["nextCursor"] }),
+        )
+        .unwrap();
     let ids: std::collections::HashSet<_> = [&first, &second]
         .iter()
         .flat_map(|page| page["sessions"].as_array().unwrap())
         .map(|info| &info["sessionId"])
         .collect();
     assert_eq!(
-        (ids.len(), &second["nextCursor"], &first["sessions"][0]["title"]),
+        (
+            ids.len(),
+            &second["nextCursor"],
+            &first["sessions"][0]["title"]
+        ),
         (60, &Value::Null, &json!("Fix the login form"))
     );
-    assert_eq!(editor.request("session/list", json!({ "cwd": world.home })).unwrap()["sessions"], json!([]));
+    assert_eq!(
+        editor
+            .request("session/list", json!({ "cwd": world.home }))
+            .unwrap()["sessions"],
+        json!([])
+    );
     for _ in 0..2 {
-        editor.request("session/delete", json!({ "sessionId": session.id })).unwrap();
+        editor
+            .request("session/delete", json!({ "sessionId": session.id }))
+            .unwrap();
     }
     assert!(!world.transcript(&session.id).exists());
 }
@@ -260,13 +373,24 @@ fn close_cancels_and_resume_replays_nothing_and_takes_more_folders() {
     world.mock.script([Reply::saying("Half").hang()]);
     let turn = session.begin("One");
     session.until_shown("Half");
-    session.editor.request("session/close", json!({ "sessionId": session.id })).unwrap();
+    session
+        .editor
+        .request("session/close", json!({ "sessionId": session.id }))
+        .unwrap();
     assert_eq!(session.end(turn).unwrap(), "cancelled");
     let params = json!({ "sessionId": session.id, "additionalDirectories": [extra.parent()] });
-    let mut resumed = world.editor(json!({})).open("session/resume", &world.cwd, params).unwrap();
+    let mut resumed = world
+        .editor(json!({}))
+        .open("session/resume", &world.cwd, params)
+        .unwrap();
     assert_eq!(resumed.text(), "");
     world.use_tools(&mut resumed, [read(extra.to_str().unwrap())]);
-    holds!(text_of(&world.mock.last_round()), "Half", "workspace also includes", "EXTRA");
+    holds!(
+        text_of(&world.mock.last_round()),
+        "Half",
+        "workspace also includes",
+        "EXTRA"
+    );
     assert!(resumed.editor.permissions().is_empty());
 }
 
@@ -275,7 +399,11 @@ fn a_window_keeps_the_mode_that_it_shows() {
     let world = world();
     let mut first = world.session();
     first.say("One");
-    world.load(&first.id).unwrap().set("mode", "bypass").say("Two");
+    world
+        .load(&first.id)
+        .unwrap()
+        .set("mode", "bypass")
+        .say("Two");
     world.use_tools(first.answer_with("reject_once"), [exec("touch made")]);
     assert!(!world.exists("made"));
 }

@@ -3,14 +3,21 @@
 use super::*;
 
 fn subagent(prompt: &str, profile: &str) -> Call {
-    ("subagent", json!({ "description": "Probe", "prompt": prompt, "profile": profile }))
+    (
+        "subagent",
+        json!({ "description": "Probe", "prompt": prompt, "profile": profile }),
+    )
 }
 
 #[test]
 fn a_subagent_has_its_own_context_and_shares_permission_cost_and_undo() {
     let world = world();
     let mut session = world.session();
-    world.mock.script([calling([subagent("SUB-TASK", "")]), calling([write("made", "x")]), Reply::saying("REPORT")]);
+    world.mock.script([
+        calling([subagent("SUB-TASK", "")]),
+        calling([write("made", "x")]),
+        Reply::saying("REPORT"),
+    ]);
     assert_eq!(session.say("MAIN-TASK"), "Done.");
     let rounds = world.mock.rounds();
     lacks!(text_of(&rounds[1]), "MAIN-TASK");
@@ -38,11 +45,21 @@ fn profiles_limit_tools_and_choose_a_model() {
     );
     let mut session = world.session();
     for profile in ["explore", "critic"] {
-        world.mock.script([calling([subagent("Look", profile)]), calling([write("made", "x")])]);
+        world.mock.script([
+            calling([subagent("Look", profile)]),
+            calling([write("made", "x")]),
+        ]);
         session.say("Go");
     }
     let critic = &world.mock.rounds()[5];
-    assert_eq!((critic.tools.len(), &*critic.chat_model_uid, world.exists("made")), (1, "gpt-5-5-medium", false));
+    assert_eq!(
+        (
+            critic.tools.len(),
+            &*critic.chat_model_uid,
+            world.exists("made")
+        ),
+        (1, "gpt-5-5-medium", false)
+    );
     holds!(critic.system_prompt, "BE-HARSH", "critic: Finds faults");
 }
 
@@ -50,23 +67,46 @@ fn profiles_limit_tools_and_choose_a_model() {
 fn subagents_run_at_once_and_end_with_a_cancel() {
     let world = world();
     let mut session = world.session();
-    world.mock.script([calling([subagent("One", ""), subagent("Two", "")]), Reply::new().hang(), Reply::new().hang()]);
+    world.mock.script([
+        calling([subagent("One", ""), subagent("Two", "")]),
+        Reply::new().hang(),
+        Reply::new().hang(),
+    ]);
     let turn = session.begin("Go");
-    session.editor.until("both requests", |_| world.mock.rounds().len() == 3);
+    session
+        .editor
+        .until("both requests", |_| world.mock.rounds().len() == 3);
     session.cancel();
     assert_eq!(session.end(turn).unwrap(), "cancelled");
-    assert_eq!(session.calls().iter().map(|call| &call["status"]).collect::<Vec<_>>(), ["failed", "failed"]);
+    assert_eq!(
+        session
+            .calls()
+            .iter()
+            .map(|call| &call["status"])
+            .collect::<Vec<_>>(),
+        ["failed", "failed"]
+    );
 }
 
 #[test]
 fn a_question_uses_a_form_where_there_is_one_and_else_the_chat() {
     let world = world();
-    let ask = || ("ask_user_question", json!({ "question": "Which?", "options": ["Red", "Blue"] }));
-    let [answer] =
-        world.use_tools(&mut world.session_with(json!({ "elicitation": { "form": {} } }), json!({})), [ask()]);
+    let ask = || {
+        (
+            "ask_user_question",
+            json!({ "question": "Which?", "options": ["Red", "Blue"] }),
+        )
+    };
+    let [answer] = world.use_tools(
+        &mut world.session_with(json!({ "elicitation": { "form": {} } }), json!({})),
+        [ask()],
+    );
     assert_eq!(answer.prompt, "The user answered: Blue");
     world.mock.script([calling([ask()])]);
-    assert_eq!(world.session().say("Go").trim(), "Which?\n\n1. Red\n2. Blue");
+    assert_eq!(
+        world.session().say("Go").trim(),
+        "Which?\n\n1. Red\n2. Blue"
+    );
 }
 
 #[test]
@@ -88,7 +128,12 @@ fn reads_keep_their_place_around_a_subagent_that_writes() {
     world.write("a", "old\n");
     let mut session = world.session();
     world.mock.script([
-        calling([read("a"), subagent("Change", ""), read("a"), subagent("Look", "explore")]),
+        calling([
+            read("a"),
+            subagent("Change", ""),
+            read("a"),
+            subagent("Look", "explore"),
+        ]),
         calling([edit("a", "old", "new")]),
         Reply::saying("CHANGED"),
         Reply::saying("LOOKED"),
@@ -97,6 +142,15 @@ fn reads_keep_their_place_around_a_subagent_that_writes() {
     let results = world.last_results::<4>().map(|result| result.prompt);
     assert_eq!(results, ["1\told\n", "CHANGED", "1\tnew\n", "LOOKED"]);
     let updates = session.updates("tool_call");
-    let first_done = updates.iter().position(|update| update["status"] == "completed").unwrap();
-    assert!(first_done < updates.iter().position(|update| update["title"] == "Subagent: Probe").unwrap());
+    let first_done = updates
+        .iter()
+        .position(|update| update["status"] == "completed")
+        .unwrap();
+    assert!(
+        first_done
+            < updates
+                .iter()
+                .position(|update| update["title"] == "Subagent: Probe")
+                .unwrap()
+    );
 }

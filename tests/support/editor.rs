@@ -34,12 +34,22 @@ pub struct Editor {
 
 impl Editor {
     pub fn launch(mut command: Command) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let (sender, lines) = std::sync::mpsc::sync_channel(1024);
         let stdout = BufReader::new(child.stdout.take().unwrap());
-        std::thread::spawn(move || stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        std::thread::spawn(move || {
+            stdout
+                .lines()
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(line))
+        });
         let (received, responses, buffers) = Default::default();
-        let (decide, watch): (Decide, _) = (Box::new(|_| Some("allow_once")), Box::new(|_: &Value| {}));
+        let (decide, watch): (Decide, _) =
+            (Box::new(|_| Some("allow_once")), Box::new(|_: &Value| {}));
         Self {
             stdin: child.stdin.take(),
             child,
@@ -56,7 +66,11 @@ impl Editor {
     }
 
     pub fn initialize(&mut self, capabilities: Value) -> Value {
-        self.request("initialize", json!({ "protocolVersion": 1, "clientCapabilities": capabilities })).unwrap()
+        self.request(
+            "initialize",
+            json!({ "protocolVersion": 1, "clientCapabilities": capabilities }),
+        )
+        .unwrap()
     }
 
     pub fn write(&mut self, bytes: &[u8]) {
@@ -94,7 +108,9 @@ impl Editor {
                     heard = Instant::now();
                     self.handle(serde_json::from_str(&line).expect("stdout holds only JSON"));
                 }
-                Err(RecvTimeoutError::Timeout) => assert!(heard.elapsed() < PATIENCE, "waited in vain for {what}"),
+                Err(RecvTimeoutError::Timeout) => {
+                    assert!(heard.elapsed() < PATIENCE, "waited in vain for {what}")
+                }
                 Err(RecvTimeoutError::Disconnected) => panic!("the agent ended before {what}"),
             }
         }
@@ -142,7 +158,11 @@ impl Editor {
     }
 
     pub fn params_of(&self, method: &str) -> Vec<&Value> {
-        self.received.iter().filter(|message| message["method"] == method).map(|message| &message["params"]).collect()
+        self.received
+            .iter()
+            .filter(|message| message["method"] == method)
+            .map(|message| &message["params"])
+            .collect()
     }
 
     pub fn permissions(&self) -> Vec<&Value> {
@@ -163,8 +183,11 @@ impl Editor {
 
     /// A field of Linux's `/proc/<pid>/status`, such as `VmRSS`, in MiB.
     pub fn memory(&self, field: &str) -> f64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap_or_default();
-        let kib = status.split_once(field).and_then(|(_, rest)| rest.split_whitespace().nth(1)?.parse().ok());
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id()))
+            .unwrap_or_default();
+        let kib = status
+            .split_once(field)
+            .and_then(|(_, rest)| rest.split_whitespace().nth(1)?.parse().ok());
         kib.map_or(f64::NAN, |kib: f64| kib / 1024.0)
     }
 
@@ -173,7 +196,11 @@ impl Editor {
         params["cwd"] = json!(cwd);
         params["mcpServers"] = params.get("mcpServers").cloned().unwrap_or(json!([]));
         let response = self.request(method, params.clone())?;
-        let id = response["sessionId"].as_str().or(params["sessionId"].as_str()).unwrap().to_owned();
+        let id = response["sessionId"]
+            .as_str()
+            .or(params["sessionId"].as_str())
+            .unwrap()
+            .to_owned();
         Ok(Session { editor: self, id })
     }
 }
@@ -196,12 +223,17 @@ impl Session {
             Value::String(text) => json!([{ "type": "text", "text": text }]),
             blocks => blocks,
         };
-        self.editor.start("session/prompt", json!({ "sessionId": self.id, "prompt": blocks }))
+        self.editor.start(
+            "session/prompt",
+            json!({ "sessionId": self.id, "prompt": blocks }),
+        )
     }
 
     /// The stop reason, or the error.
     pub fn end(&mut self, id: u64) -> Result<String, Value> {
-        self.editor.finish(id).map(|response| response["stopReason"].as_str().unwrap().to_owned())
+        self.editor
+            .finish(id)
+            .map(|response| response["stopReason"].as_str().unwrap().to_owned())
     }
 
     pub fn attempt(&mut self, prompt: impl Into<Value>) -> Result<String, Value> {
@@ -214,7 +246,9 @@ impl Session {
     pub fn say(&mut self, prompt: impl Into<Value>) -> String {
         let before = self.editor.received.len();
         assert_eq!(self.attempt(prompt), Ok("end_turn".into()));
-        let updates = self.editor.received[before..].iter().map(|message| &message["params"]["update"]);
+        let updates = self.editor.received[before..]
+            .iter()
+            .map(|message| &message["params"]["update"]);
         updates
             .filter(|update| update["sessionUpdate"] == "agent_message_chunk")
             .filter_map(|update| update["content"]["text"].as_str())
@@ -224,16 +258,23 @@ impl Session {
     /// Runs a turn that must fail, and returns its error's message.
     #[track_caller]
     pub fn fail(&mut self, prompt: impl Into<Value>) -> String {
-        self.attempt(prompt).unwrap_err()["message"].as_str().unwrap().to_owned()
+        self.attempt(prompt).unwrap_err()["message"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     pub fn cancel(&mut self) {
-        self.editor.send(json!({ "method": "session/cancel", "params": { "sessionId": self.id } }));
+        self.editor
+            .send(json!({ "method": "session/cancel", "params": { "sessionId": self.id } }));
     }
 
     pub fn set(&mut self, option: &str, value: &str) -> &mut Self {
         self.editor
-            .request("session/set_config_option", json!({ "sessionId": self.id, "configId": option, "value": value }))
+            .request(
+                "session/set_config_option",
+                json!({ "sessionId": self.id, "configId": option, "value": value }),
+            )
             .unwrap();
         self
     }
@@ -244,19 +285,34 @@ impl Session {
     }
 
     pub fn until_shown(&mut self, text: &str) {
-        self.editor
-            .until(text, |editor| editor.received.last().is_some_and(|message| message.to_string().contains(text)));
+        self.editor.until(text, |editor| {
+            editor
+                .received
+                .last()
+                .is_some_and(|message| message.to_string().contains(text))
+        });
     }
 
     pub fn updates(&self, kind: &str) -> Vec<&Value> {
-        let own = self.editor.params_of("session/update").into_iter().filter(|params| params["sessionId"] == self.id);
+        let own = self
+            .editor
+            .params_of("session/update")
+            .into_iter()
+            .filter(|params| params["sessionId"] == self.id);
         own.map(|params| &params["update"])
-            .filter(|update| update["sessionUpdate"].as_str().is_some_and(|name| name.starts_with(kind)))
+            .filter(|update| {
+                update["sessionUpdate"]
+                    .as_str()
+                    .is_some_and(|name| name.starts_with(kind))
+            })
             .collect()
     }
 
     pub fn joined(&self, kind: &str) -> String {
-        self.updates(kind).iter().filter_map(|update| update["content"]["text"].as_str()).collect()
+        self.updates(kind)
+            .iter()
+            .filter_map(|update| update["content"]["text"].as_str())
+            .collect()
     }
 
     pub fn text(&self) -> String {
@@ -267,8 +323,14 @@ impl Session {
     pub fn calls(&self) -> Vec<Value> {
         let mut calls: Vec<Value> = Vec::new();
         for update in self.updates("tool_call") {
-            match calls.iter_mut().rfind(|call| call["toolCallId"] == update["toolCallId"]) {
-                Some(call) => call.as_object_mut().unwrap().extend(update.as_object().unwrap().clone()),
+            match calls
+                .iter_mut()
+                .rfind(|call| call["toolCallId"] == update["toolCallId"])
+            {
+                Some(call) => call
+                    .as_object_mut()
+                    .unwrap()
+                    .extend(update.as_object().unwrap().clone()),
                 None if update["sessionUpdate"] == "tool_call" => calls.push(update.clone()),
                 None => panic!("a call was updated before it was announced"),
             }
@@ -278,8 +340,19 @@ impl Session {
 
     /// The newest state of an option.
     pub fn option(&self, id: &str) -> Value {
-        let lists = self.editor.received.iter().flat_map(|message| [&message["result"], &message["params"]["update"]]);
-        let newest = lists.filter_map(|holder| holder["configOptions"].as_array()).next_back().unwrap();
-        newest.iter().find(|option| option["id"] == id).cloned().unwrap_or_default()
+        let lists = self
+            .editor
+            .received
+            .iter()
+            .flat_map(|message| [&message["result"], &message["params"]["update"]]);
+        let newest = lists
+            .filter_map(|holder| holder["configOptions"].as_array())
+            .next_back()
+            .unwrap();
+        newest
+            .iter()
+            .find(|option| option["id"] == id)
+            .cloned()
+            .unwrap_or_default()
     }
 }

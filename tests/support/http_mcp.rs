@@ -14,7 +14,9 @@ pub fn answer(body: &[u8]) -> Response {
                 "serverInfo": { "name": "test", "version": "1" },
             })
         }
-        Some("tools/list") => json!({ "tools": [{ "name": "draw", "inputSchema": { "type": "object" } }] }),
+        Some("tools/list") => {
+            json!({ "tools": [{ "name": "draw", "inputSchema": { "type": "object" } }] })
+        }
         Some("tools/call") => {
             json!({ "content": [{ "type": "text", "text": "Drawn." }, super::image_block(&super::png(4, 4))] })
         }

@@ -25,7 +25,8 @@ type Step = Box<dyn FnOnce(&ChatRequest) -> Reply + Send>;
 /// A new JWT that is good for `seconds`.
 pub fn jwt(seconds: i64) -> String {
     let part = |value: Value| base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(value.to_string());
-    let claims = json!({ "exp": jiff::Timestamp::now().as_second() + seconds, "jti": uuid::Uuid::new_v4() });
+    let claims =
+        json!({ "exp": jiff::Timestamp::now().as_second() + seconds, "jti": uuid::Uuid::new_v4() });
     format!("{}.{}.c2ln", part(json!({ "alg": "none" })), part(claims))
 }
 
@@ -69,13 +70,20 @@ impl Mock {
             jwts: Vec::new(),
             jwt_seconds: 1440,
             roster: roster::usual(),
-            team: Some(TeamReply { allow_mcp_servers: true, cascade_web_search_enabled: true, ..Default::default() }),
+            team: Some(TeamReply {
+                allow_mcp_servers: true,
+                cascade_web_search_enabled: true,
+                ..Default::default()
+            }),
             plan: PlanStatus {
                 daily_quota_remaining_percent: 73,
                 daily_quota_reset_at_unix: 2_000_000_000,
                 ..Default::default()
             },
-            plan_info: Some(PlanInfo { plan_name: "Pro".into(), ..Default::default() }),
+            plan_info: Some(PlanInfo {
+                plan_name: "Pro".into(),
+                ..Default::default()
+            }),
             chat_host: String::new(),
             latency: Duration::ZERO,
             otherwise: Box::new(|_| Reply::saying("Done.")),
@@ -101,13 +109,21 @@ impl Mock {
             shared.lock().serve(uri.path(), &body, arrived)
         });
         let serve = async move {
-            let listener =
-                tokio::net::TcpListener::from_std(listener).unwrap().tap_io(|socket| socket.set_nodelay(true).unwrap());
-            let server = axum::serve(listener, app.layer(axum::extract::DefaultBodyLimit::disable()));
+            let listener = tokio::net::TcpListener::from_std(listener)
+                .unwrap()
+                .tap_io(|socket| socket.set_nodelay(true).unwrap());
+            let server = axum::serve(
+                listener,
+                app.layer(axum::extract::DefaultBodyLimit::disable()),
+            );
             futures::future::select(server.into_future(), stopped).await;
         };
         std::thread::spawn(|| {
-            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(serve)
+            tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .unwrap()
+                .block_on(serve)
         });
         Self { url, state, _stop }
     }
@@ -137,22 +153,39 @@ impl Mock {
 
     /// The chat requests that offered tools.
     pub fn rounds(&self) -> Vec<ChatRequest> {
-        self.state().requests.iter().filter(|request| !request.tools.is_empty()).cloned().collect()
+        self.state()
+            .requests
+            .iter()
+            .filter(|request| !request.tools.is_empty())
+            .cloned()
+            .collect()
     }
 
     pub fn last_round(&self) -> ChatRequest {
         let state = self.state();
-        let last = state.requests.iter().rfind(|request| !request.tools.is_empty());
-        last.unwrap_or_else(|| panic!("no round was sent; the calls were {:?}", state.methods)).clone()
+        let last = state
+            .requests
+            .iter()
+            .rfind(|request| !request.tools.is_empty());
+        last.unwrap_or_else(|| panic!("no round was sent; the calls were {:?}", state.methods))
+            .clone()
     }
 
     pub fn count(&self, method: &str) -> usize {
-        self.state().methods.iter().filter(|called| *called == method).count()
+        self.state()
+            .methods
+            .iter()
+            .filter(|called| *called == method)
+            .count()
     }
 }
 
 fn refusal(status: u16, code: &str, message: &str) -> Response {
-    (StatusCode::from_u16(status).unwrap(), json!({ "code": code, "message": message }).to_string()).into_response()
+    (
+        StatusCode::from_u16(status).unwrap(),
+        json!({ "code": code, "message": message }).to_string(),
+    )
+        .into_response()
 }
 
 impl State {
@@ -197,18 +230,31 @@ impl State {
         Some(match method {
             "GetUserJwt" => {
                 self.jwts.push(jwt(self.jwt_seconds));
-                UserJwt { user_jwt: self.jwts.last()?.clone(), custom_api_server_url: self.chat_host.clone() }
-                    .encode_to_vec()
+                UserJwt {
+                    user_jwt: self.jwts.last()?.clone(),
+                    custom_api_server_url: self.chat_host.clone(),
+                }
+                .encode_to_vec()
             }
             "GetCliModelConfigs" => {
-                let default = DefaultModel { model_uid: roster::DEFAULT_UID.into() };
-                RosterReply { rows: self.roster.clone(), default_override_model_config: Some(default) }.encode_to_vec()
+                let default = DefaultModel {
+                    model_uid: roster::DEFAULT_UID.into(),
+                };
+                RosterReply {
+                    rows: self.roster.clone(),
+                    default_override_model_config: Some(default),
+                }
+                .encode_to_vec()
             }
             "GetCliTeamSettings" => {
                 let mut team = self.team.clone()?;
                 // A single user's reply lists every model.
                 if self.plan_info.as_ref().is_some_and(|plan| !plan.is_teams) {
-                    team.allowed_model_uids = self.roster.iter().map(|row| row.model_uid.clone()).collect();
+                    team.allowed_model_uids = self
+                        .roster
+                        .iter()
+                        .map(|row| row.model_uid.clone())
+                        .collect();
                 }
                 team.encode_to_vec()
             }
@@ -218,16 +264,27 @@ impl State {
                     plan_status: Some(self.plan.clone()),
                     ..Default::default()
                 };
-                StatusReply { user_status: Some(user), plan_info: Some(self.plan_info.clone()?) }.encode_to_vec()
+                StatusReply {
+                    user_status: Some(user),
+                    plan_info: Some(self.plan_info.clone()?),
+                }
+                .encode_to_vec()
             }
             "AssignModel" => AssignReply {
-                assignment: Some(Assignment { assignment_jwt: jwt(900), model_uid: "gemini-3-high".into() }),
+                assignment: Some(Assignment {
+                    assignment_jwt: jwt(900),
+                    model_uid: "gemini-3-high".into(),
+                }),
             }
             .encode_to_vec(),
             "GetWebSearchResults" => {
                 let title = format!("About {}", SearchRequest::decode(body).ok()?.query);
                 SearchReply {
-                    results: vec![SearchHit { url: "https://example.com/hit".into(), title, ..Default::default() }],
+                    results: vec![SearchHit {
+                        url: "https://example.com/hit".into(),
+                        title,
+                        ..Default::default()
+                    }],
                     ..Default::default()
                 }
                 .encode_to_vec()
@@ -238,19 +295,25 @@ impl State {
 
     fn chat(&mut self, body: &[u8], arrived: Instant) -> Response {
         let mut plain = Vec::new();
-        assert_eq!(body[..5], super::envelope(1, &body[5..])[..5], "the body is not one gzip envelope");
-        flate2::read::GzDecoder::new(&body[5..]).read_to_end(&mut plain).unwrap();
+        assert_eq!(
+            body[..5],
+            super::envelope(1, &body[5..])[..5],
+            "the body is not one gzip envelope"
+        );
+        flate2::read::GzDecoder::new(&body[5..])
+            .read_to_end(&mut plain)
+            .unwrap();
         let request = ChatRequest::decode(&*plain).unwrap();
         let sent = request.metadata.clone().unwrap_or_default();
         let reply = if sent.api_key != self.key() || !self.jwts.contains(&sent.user_jwt) {
             Reply::failing("unauthenticated", "the user JWT has expired")
-        } else if let Err(why) =
-            refusals::check(&request, &self.roster).and(if plain.len() > 32 << 20 || body.len() > 10 << 20 {
+        } else if let Err(why) = refusals::check(&request, &self.roster).and(
+            if plain.len() > 32 << 20 || body.len() > 10 << 20 {
                 Err("over 32 MiB, or over 10 MiB on the wire".into())
             } else {
                 Ok(())
-            })
-        {
+            },
+        ) {
             self.refused.push(why);
             Reply::failing("invalid_argument", "an internal error occurred")
         } else {
@@ -264,9 +327,12 @@ impl State {
         }
         self.requests.push_back(request);
         let body = match reply.end.clone() {
-            End::Http(status, page) => return (StatusCode::from_u16(status).unwrap(), page).into_response(),
+            End::Http(status, page) => {
+                return (StatusCode::from_u16(status).unwrap(), page).into_response();
+            }
             End::Hang => Body::from_stream(
-                futures::stream::iter([Ok::<_, Infallible>(reply.bytes)]).chain(futures::stream::pending()),
+                futures::stream::iter([Ok::<_, Infallible>(reply.bytes)])
+                    .chain(futures::stream::pending()),
             ),
             _ => Body::from(reply.body(plain.len())),
         };

@@ -1,5 +1,9 @@
 //! The agent's two neighbours, for the tests, the demo and the benchmark: a mock Cascade and a small editor.
-#![allow(dead_code, unused_imports, reason = "each of the three users needs another part")]
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "each of the three users needs another part"
+)]
 
 mod editor;
 mod http_mcp;
@@ -38,7 +42,9 @@ pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) {
 /// A PNG of one colour.
 pub fn png(width: u32, height: u32) -> Vec<u8> {
     let mut bytes = std::io::Cursor::new(Vec::new());
-    image::RgbImage::new(width, height).write_to(&mut bytes, image::ImageFormat::Png).unwrap();
+    image::RgbImage::new(width, height)
+        .write_to(&mut bytes, image::ImageFormat::Png)
+        .unwrap();
     bytes.into_inner()
 }
 

@@ -45,7 +45,10 @@ impl Reply {
     }
 
     pub fn http(status: u16, body: &str) -> Self {
-        Self { end: End::Http(status, body.into()), ..Self::default() }
+        Self {
+            end: End::Http(status, body.into()),
+            ..Self::default()
+        }
     }
 
     pub fn raw(mut self, bytes: &[u8]) -> Self {
@@ -58,60 +61,110 @@ impl Reply {
     }
 
     pub fn text(self, text: &str) -> Self {
-        self.frame(ChatFrame { delta_text: text.into(), ..Default::default() })
+        self.frame(ChatFrame {
+            delta_text: text.into(),
+            ..Default::default()
+        })
     }
 
     pub fn thinking(self, text: &str) -> Self {
-        self.frame(ChatFrame { delta_thinking: text.into(), ..Default::default() })
+        self.frame(ChatFrame {
+            delta_thinking: text.into(),
+            ..Default::default()
+        })
     }
 
     pub fn signed(self, signature: &str) -> Self {
-        self.frame(ChatFrame { message_id: "bot-own".into(), delta_signature: signature.into(), ..Default::default() })
+        self.frame(ChatFrame {
+            message_id: "bot-own".into(),
+            delta_signature: signature.into(),
+            ..Default::default()
+        })
     }
 
     pub fn call(self, name: &str, arguments: Value) -> Self {
-        self.call_as(&format!("toolu_{}", uuid::Uuid::new_v4().simple()), name, &arguments.to_string())
+        self.call_as(
+            &format!("toolu_{}", uuid::Uuid::new_v4().simple()),
+            name,
+            &arguments.to_string(),
+        )
     }
 
     /// The arguments go in small pieces, as a model sends them.
     pub fn call_as(self, id: &str, name: &str, arguments: &str) -> Self {
-        let pieces = arguments
-            .as_bytes()
-            .chunks(20)
-            .map(|piece| ToolCall { arguments_json: piece.into(), ..Default::default() });
-        let deltas = [ToolCall { id: id.into(), name: name.into(), ..Default::default() }].into_iter().chain(pieces);
-        deltas.fold(self, |reply, delta| reply.frame(ChatFrame { delta_tool_calls: vec![delta], ..Default::default() }))
+        let pieces = arguments.as_bytes().chunks(20).map(|piece| ToolCall {
+            arguments_json: piece.into(),
+            ..Default::default()
+        });
+        let deltas = [ToolCall {
+            id: id.into(),
+            name: name.into(),
+            ..Default::default()
+        }]
+        .into_iter()
+        .chain(pieces);
+        deltas.fold(self, |reply, delta| {
+            reply.frame(ChatFrame {
+                delta_tool_calls: vec![delta],
+                ..Default::default()
+            })
+        })
     }
 
     /// Ends with `last` in place of the usual stop reason and usage.
     pub fn ending(self, last: ChatFrame) -> Self {
-        Self { end: End::Trailer(json!({})), ..self.frame(last) }
+        Self {
+            end: End::Trailer(json!({})),
+            ..self.frame(last)
+        }
     }
 
     pub fn stop(self, stop_reason: i32) -> Self {
-        self.ending(ChatFrame { stop_reason, ..Default::default() })
+        self.ending(ChatFrame {
+            stop_reason,
+            ..Default::default()
+        })
     }
 
     pub fn fail(self, code: &str, message: &str) -> Self {
-        Self { end: End::Trailer(json!({ "error": { "code": code, "message": message } })), ..self }
+        Self {
+            end: End::Trailer(json!({ "error": { "code": code, "message": message } })),
+            ..self
+        }
     }
 
     pub fn bare(self) -> Self {
-        Self { end: End::Bare, ..self }
+        Self {
+            end: End::Bare,
+            ..self
+        }
     }
 
     pub fn hang(self) -> Self {
-        Self { end: End::Hang, ..self }
+        Self {
+            end: End::Hang,
+            ..self
+        }
     }
 
     pub(super) fn body(self, request_size: usize) -> Vec<u8> {
         match &self.end {
             End::Usual => {
-                let usage =
-                    TokenUsage { input_tokens: request_size as u64 / 4, output_tokens: 20, ..Default::default() };
-                self.ending(ChatFrame { stop_reason: 2, usage: Some(usage), ..Default::default() }).body(request_size)
+                let usage = TokenUsage {
+                    input_tokens: request_size as u64 / 4,
+                    output_tokens: 20,
+                    ..Default::default()
+                };
+                self.ending(ChatFrame {
+                    stop_reason: 2,
+                    usage: Some(usage),
+                    ..Default::default()
+                })
+                .body(request_size)
             }
-            End::Trailer(trailer) => [self.bytes, envelope(2, trailer.to_string().as_bytes())].concat(),
+            End::Trailer(trailer) => {
+                [self.bytes, envelope(2, trailer.to_string().as_bytes())].concat()
+            }
             End::Bare | End::Hang | End::Http(..) => self.bytes,
         }
     }

@@ -32,20 +32,34 @@ pub struct Ran {
 /// All the text that a request puts before the model.
 pub fn text_of(request: &ChatRequest) -> String {
     let messages = request.messages.iter().map(|message| &*message.prompt);
-    [&*request.system_prompt].into_iter().chain(messages).collect::<Vec<_>>().join("\n")
+    [&*request.system_prompt]
+        .into_iter()
+        .chain(messages)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 impl World {
     pub fn of(program: impl Into<OsString>) -> Self {
         let (root, mock) = (tempfile::tempdir().unwrap(), Mock::start());
-        let [home, cwd] = ["home", "work"].map(|name| dunce::canonicalize(root.path()).unwrap().join(name));
-        [&home, &cwd].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
+        let [home, cwd] =
+            ["home", "work"].map(|name| dunce::canonicalize(root.path()).unwrap().join(name));
+        [&home, &cwd]
+            .into_iter()
+            .for_each(|folder| fs::create_dir(folder).unwrap());
         let env = vec![
             ("DEVIN_API_KEY", mock.key()),
             ("CASCADE_ACP_BASE_URL", mock.url.clone()),
             ("CASCADE_ACP_AUTH_URL", mock.url.clone()),
         ];
-        Self { mock, home, cwd, program: vec![program.into()], env, _root: root }
+        Self {
+            mock,
+            home,
+            cwd,
+            program: vec![program.into()],
+            env,
+            _root: root,
+        }
     }
 
     pub fn unset(&mut self, name: &str) {
@@ -54,7 +68,8 @@ impl World {
 
     /// `~/` leads to the home folder, and the agent's own folder is `~/agent`.
     pub fn path(&self, name: &str) -> PathBuf {
-        name.strip_prefix("~/").map_or_else(|| self.cwd.join(name), |rest| self.home.join(rest))
+        name.strip_prefix("~/")
+            .map_or_else(|| self.cwd.join(name), |rest| self.home.join(rest))
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
@@ -74,11 +89,20 @@ impl World {
 
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program[0]);
-        command.args(&self.program[1..]).current_dir(&self.cwd).env_clear();
-        command.envs(
-            std::env::vars_os().filter(|(name, _)| INHERITED.iter().any(|wanted| name.eq_ignore_ascii_case(wanted))),
-        );
-        command.envs([("HOME", &self.home), ("USERPROFILE", &self.home), ("CASCADE_ACP_HOME", &self.path("~/agent"))]);
+        command
+            .args(&self.program[1..])
+            .current_dir(&self.cwd)
+            .env_clear();
+        command.envs(std::env::vars_os().filter(|(name, _)| {
+            INHERITED
+                .iter()
+                .any(|wanted| name.eq_ignore_ascii_case(wanted))
+        }));
+        command.envs([
+            ("HOME", &self.home),
+            ("USERPROFILE", &self.home),
+            ("CASCADE_ACP_HOME", &self.path("~/agent")),
+        ]);
         command.env("BROWSER", "true").envs(self.env.clone());
         command
     }
@@ -94,12 +118,15 @@ impl World {
     }
 
     pub fn session_with(&self, capabilities: Value, params: Value) -> Session {
-        self.editor(capabilities).open("session/new", &self.cwd, params).unwrap()
+        self.editor(capabilities)
+            .open("session/new", &self.cwd, params)
+            .unwrap()
     }
 
     /// Loads a session in a new process.
     pub fn load(&self, id: &str) -> Result<Session, Value> {
-        self.editor(json!({})).open("session/load", &self.cwd, json!({ "sessionId": id }))
+        self.editor(json!({}))
+            .open("session/load", &self.cwd, json!({ "sessionId": id }))
     }
 
     pub fn transcript(&self, id: &str) -> PathBuf {
@@ -127,21 +154,36 @@ impl World {
 
     /// Has the model make each call in a round of its own, and returns the results that it was sent.
     #[track_caller]
-    pub fn use_tools<const N: usize>(&self, session: &mut Session, calls: [(&str, Value); N]) -> [ChatMessage; N] {
-        self.mock.script(calls.map(|(name, arguments)| Reply::calling(name, arguments)));
+    pub fn use_tools<const N: usize>(
+        &self,
+        session: &mut Session,
+        calls: [(&str, Value); N],
+    ) -> [ChatMessage; N] {
+        self.mock
+            .script(calls.map(|(name, arguments)| Reply::calling(name, arguments)));
         session.say("Go on.");
         self.last_results()
     }
 
     pub fn last_results<const N: usize>(&self) -> [ChatMessage; N] {
-        let results: Vec<_> =
-            self.mock.last_round().messages.into_iter().filter(|message| message.source == TOOL).collect();
+        let results: Vec<_> = self
+            .mock
+            .last_round()
+            .messages
+            .into_iter()
+            .filter(|message| message.source == TOOL)
+            .collect();
         std::array::from_fn(|index| results[results.len() - N + index].clone())
     }
 
     pub fn files_under(folder: &Path) -> Vec<PathBuf> {
-        let walk = ignore::WalkBuilder::new(folder).standard_filters(false).build();
-        walk.flatten().map(ignore::DirEntry::into_path).filter(|path| path.is_file()).collect()
+        let walk = ignore::WalkBuilder::new(folder)
+            .standard_filters(false)
+            .build();
+        walk.flatten()
+            .map(ignore::DirEntry::into_path)
+            .filter(|path| path.is_file())
+            .collect()
     }
 }
 
@@ -149,8 +191,14 @@ impl Drop for World {
     /// Whatever else a test asserts, no request may be one that Cascade refuses, and the script must be used up.
     fn drop(&mut self) {
         let refused = std::mem::take(&mut self.mock.state().refused);
-        assert!(refused.is_empty() || std::thread::panicking(), "Cascade would refuse: {refused:?}");
+        assert!(
+            refused.is_empty() || std::thread::panicking(),
+            "Cascade would refuse: {refused:?}"
+        );
         let unused = self.mock.state().script.len();
-        assert!(unused == 0 || std::thread::panicking(), "{unused} scripted answers were never asked for");
+        assert!(
+            unused == 0 || std::thread::panicking(),
+            "{unused} scripted answers were never asked for"
+        );
     }
 }

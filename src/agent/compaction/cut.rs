@@ -35,19 +35,33 @@ impl Cut {
         let recent = items
             .iter()
             .rev()
-            .take_while(|item| room.checked_sub(item.tokens()).map(|left| room = left).is_some())
+            .take_while(|item| {
+                room.checked_sub(item.tokens())
+                    .map(|left| room = left)
+                    .is_some()
+            })
             .count();
-        let unanswered =
-            items.iter().rev().take_while(|item| item.step().is_none()).position(|item| matches!(item, Item::User(_)));
+        let unanswered = items
+            .iter()
+            .rev()
+            .take_while(|item| item.step().is_none())
+            .position(|item| matches!(item, Item::User(_)));
         // In a short conversation everything is recent, and then only a prompt that awaits its answer stays.
-        let kept = unanswered.map_or(0, |from_end| from_end + 1).max(if recent < items.len() { recent } else { 0 });
+        let kept = unanswered
+            .map_or(0, |from_end| from_end + 1)
+            .max(if recent < items.len() { recent } else { 0 });
         let replaced = items[..items.len() - kept].to_vec();
         let newest = items
             .iter()
             .rposition(|item| matches!(item, Item::User(_) | Item::Summary(_)))
             .and_then(|at| replaced.get(at));
         Self {
-            images: newest.into_iter().flat_map(Item::images).take(MAX_IMAGES).cloned().collect(),
+            images: newest
+                .into_iter()
+                .flat_map(Item::images)
+                .take(MAX_IMAGES)
+                .cloned()
+                .collect(),
             replaced,
             kept,
             scale,
@@ -56,7 +70,11 @@ impl Cut {
 
     /// An earlier summary and standing guidance would come back, so they do not count.
     pub fn replaced_tokens(&self) -> u64 {
-        self.replaced.iter().filter(|item| matches!(item, Item::User(_) | Item::Step(_))).map(Item::tokens).sum()
+        self.replaced
+            .iter()
+            .filter(|item| matches!(item, Item::User(_) | Item::Step(_)))
+            .map(Item::tokens)
+            .sum()
     }
 
     fn budget(&self, percent: u64) -> usize {
@@ -65,7 +83,11 @@ impl Cut {
 
     pub fn words(&self) -> Vec<String> {
         let said = self.replaced.iter().flat_map(|item| match item {
-            Item::Summary(earlier) => earlier.words.iter().map(|words| words.as_str().into()).collect(),
+            Item::Summary(earlier) => earlier
+                .words
+                .iter()
+                .map(|words| words.as_str().into())
+                .collect(),
             Item::User(prompt) => vec![prompt.text().into()],
             _ => Vec::new(),
         });
@@ -77,7 +99,10 @@ impl Cut {
         let step = |step: &Step| {
             let calls = step.results().flat_map(|(call, outcome)| {
                 let verdict = if outcome.failed { "Failed" } else { "Result" };
-                [format!("[Call] {} {}", call.name, call.arguments.json()), format!("[{verdict}] {}", outcome.text)]
+                [
+                    format!("[Call] {} {}", call.name, call.arguments.json()),
+                    format!("[{verdict}] {}", outcome.text),
+                ]
             });
             Some(format!("[Agent] {}", step.answer.text))
                 .filter(|_| !step.answer.text.is_empty())
@@ -88,19 +113,34 @@ impl Cut {
         let (mut earlier, mut pieces) = (String::new(), Vec::new());
         for item in &self.replaced {
             match item {
-                Item::Summary(summary) => earlier = format!("[Earlier notes] {}\n\n", summary.summary),
+                Item::Summary(summary) => {
+                    earlier = format!("[Earlier notes] {}\n\n", summary.summary)
+                }
                 Item::User(prompt) => pieces.push(format!("[User] {}", prompt.text())),
-                Item::Note(note) => pieces.extend(note.told.is_none().then(|| format!("[Note] {}", note.text))),
+                Item::Note(note) => {
+                    pieces.extend(note.told.is_none().then(|| format!("[Note] {}", note.text)))
+                }
                 Item::Step(taken) => pieces.extend::<Vec<_>>(step(taken)),
             }
         }
         earlier
-            + &share(pieces.into_iter().map(Cow::Owned).collect(), self.budget(RECORD_PERCENT) >> halvings).join("\n\n")
+            + &share(
+                pieces.into_iter().map(Cow::Owned).collect(),
+                self.budget(RECORD_PERCENT) >> halvings,
+            )
+            .join("\n\n")
     }
 
     pub fn facts(transcript: &Transcript, kit: &Kit) -> String {
-        let plan = transcript.plan.iter().map(|entry| format!("- [{:?}] {}", entry.status, entry.content));
-        let files = transcript.touched.iter().take(MAX_FILES).map(|path| format!("- {}", kit.project.shorten(path)));
+        let plan = transcript
+            .plan
+            .iter()
+            .map(|entry| format!("- [{:?}] {}", entry.status, entry.content));
+        let files = transcript
+            .touched
+            .iter()
+            .take(MAX_FILES)
+            .map(|path| format!("- {}", kit.project.shorten(path)));
         let jobs = kit
             .jobs
             .running()
@@ -135,7 +175,11 @@ fn share(mut texts: Vec<Cow<str>>, budget: usize) -> Vec<String> {
     let newest = texts
         .iter()
         .rev()
-        .take_while(|text| room.checked_sub(text.len().min(MIN_SHARE)).map(|left| room = left).is_some())
+        .take_while(|text| {
+            room.checked_sub(text.len().min(MIN_SHARE))
+                .map(|left| room = left)
+                .is_some()
+        })
         .count();
     if newest + 1 < texts.len() {
         texts.drain(1..texts.len() - newest);
@@ -151,5 +195,8 @@ fn share(mut texts: Vec<Cow<str>>, budget: usize) -> Vec<String> {
         }
         room -= length;
     }
-    texts.iter().map(|text| text::clip(text, cap).into_owned()).collect()
+    texts
+        .iter()
+        .map(|text| text::clip(text, cap).into_owned())
+        .collect()
 }

@@ -39,13 +39,21 @@ impl Agent<'_> {
                 .rev()
                 .take_while(|item| item.step().is_none())
                 .find(|item| matches!(item, Item::User(_)));
-            let prefix =
-                transcript.prefix.as_ref().map_or(0, |prefix| tokens_in(&prefix.system) + prefix.tool_tokens());
-            (prefix + unanswered.map_or(0, Item::tokens), Cut::new(transcript, target.variant.window).replaced_tokens())
+            let prefix = transcript
+                .prefix
+                .as_ref()
+                .map_or(0, |prefix| tokens_in(&prefix.system) + prefix.tool_tokens());
+            (
+                prefix + unanswered.map_or(0, Item::tokens),
+                Cut::new(transcript, target.variant.window).replaced_tokens(),
+            )
         });
         if unavoidable > target.variant.window {
             self.journal.record(Entry::Withdrawn {}).await;
-            let (size, window) = (text::rounded(unavoidable), text::rounded(target.variant.window));
+            let (size, window) = (
+                text::rounded(unavoidable),
+                text::rounded(target.variant.window),
+            );
             let message = format!(
                 "This message is too large: about {size} tokens, and the context window of {} holds {window}",
                 target.label
@@ -59,7 +67,10 @@ impl Agent<'_> {
         match self.compact(target, "").await {
             // The round may still fit, and if not, its overflow leads to another try.
             Err(Halt::Failed(error))
-                if matches!(error.fault, Fault::Passing | Fault::Empty | Fault::Invalid { .. }) =>
+                if matches!(
+                    error.fault,
+                    Fault::Passing | Fault::Empty | Fault::Invalid { .. }
+                ) =>
             {
                 Ok(())
             }
@@ -69,13 +80,19 @@ impl Agent<'_> {
 
     /// `false` if there was nothing to replace.
     pub async fn compact(&mut self, target: &Target, focus: &str) -> Result<bool, Halt> {
-        let cut = self.journal.read(|transcript| Cut::new(transcript, target.variant.window));
+        let cut = self
+            .journal
+            .read(|transcript| Cut::new(transcript, target.variant.window));
         if cut.replaced_tokens() == 0 {
             return Ok(false);
         }
         let key = CallKey::mint();
         let host = self.journal.host.clone();
-        host.show(Event::Compaction { key: &key, stage: Stage::Started }).await;
+        host.show(Event::Compaction {
+            key: &key,
+            stage: Stage::Started,
+        })
+        .await;
         let summary = match self.summarise(&cut, focus).await {
             Ok(summary) => summary,
             Err(halt) => {
@@ -87,7 +104,9 @@ impl Agent<'_> {
                 return Err(halt);
             }
         };
-        let facts = self.journal.read(|transcript| Cut::facts(transcript, &self.kit));
+        let facts = self
+            .journal
+            .read(|transcript| Cut::facts(transcript, &self.kit));
         let compaction = Arc::new(Compaction {
             key,
             summary,
@@ -97,13 +116,24 @@ impl Agent<'_> {
             kept: cut.kept,
         });
         // A rule that the model chose to read was a tool result, which is about to go.
-        let read_rules =
-            self.journal.read(|transcript| self.kit.instructions.matching(|path| transcript.seen(path).is_some()));
-        self.journal.record(Entry::Compaction(compaction.clone())).await;
+        let read_rules = self.journal.read(|transcript| {
+            self.kit
+                .instructions
+                .matching(|path| transcript.seen(path).is_some())
+        });
+        self.journal
+            .record(Entry::Compaction(compaction.clone()))
+            .await;
         self.tell(read_rules).await;
         self.report_usage(target, false).await;
         self.pass_on(
-            self.hook(Point::PostCompaction, None, || json!({ "summary": compaction.summary })).await?.context,
+            self.hook(
+                Point::PostCompaction,
+                None,
+                || json!({ "summary": compaction.summary }),
+            )
+            .await?
+            .context,
         )
         .await;
         Ok(true)
@@ -111,17 +141,31 @@ impl Agent<'_> {
 
     /// Sends the record as text, cut to size, so that it works also when the history itself is too large to send.
     async fn summarise(&self, cut: &Cut, focus: &str) -> Result<String, Halt> {
-        let prefix = Entry::Prefix(Arc::new(Prefix { system: SUMMARISER.into(), ..Prefix::default() }));
-        let focus =
-            if focus.is_empty() { String::new() } else { format!(" The user wants them to cover above all: {focus}") };
+        let prefix = Entry::Prefix(Arc::new(Prefix {
+            system: SUMMARISER.into(),
+            ..Prefix::default()
+        }));
+        let focus = if focus.is_empty() {
+            String::new()
+        } else {
+            format!(" The user wants them to cover above all: {focus}")
+        };
         let mut halvings = 0;
         loop {
             let prompt = Prompt::typed(format!(
                 "<record>\n{}\n</record>\nWrite the handover notes.{focus}",
                 cut.record(halvings)
             ));
-            let relay = Relay { host: self.journal.host.clone(), call: None, steps: Default::default() };
-            let entries = [prefix.clone(), Entry::Choices(self.journal.choices()), Entry::Prompt(Arc::new(prompt))];
+            let relay = Relay {
+                host: self.journal.host.clone(),
+                call: None,
+                steps: Default::default(),
+            };
+            let entries = [
+                prefix.clone(),
+                Entry::Choices(self.journal.choices()),
+                Entry::Prompt(Arc::new(prompt)),
+            ];
             let mut summariser = Agent {
                 kit: self.kit.clone(),
                 link: self.link.clone(),
@@ -134,8 +178,16 @@ impl Agent<'_> {
                 Ok((answer, Finish::Complete)) if !answer.text.trim().is_empty() => {
                     return Ok(answer.text.trim().to_owned());
                 }
-                Ok(_) => return Err(Error::new(Fault::Empty, "The model did not finish a summary").into()),
-                Err(Halt::Failed(error)) if error.fault == Fault::Overflow && halvings < MAX_HALVINGS => halvings += 1,
+                Ok(_) => {
+                    return Err(
+                        Error::new(Fault::Empty, "The model did not finish a summary").into(),
+                    );
+                }
+                Err(Halt::Failed(error))
+                    if error.fault == Fault::Overflow && halvings < MAX_HALVINGS =>
+                {
+                    halvings += 1
+                }
                 Err(halt) => return Err(halt),
             }
         }

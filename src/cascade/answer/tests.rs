@@ -6,22 +6,38 @@ use crate::cascade::wire::{ChatFrame, TokenUsage, ToolCall};
 
 fn folded(frames: impl IntoIterator<Item = ChatFrame>) -> Fold {
     let mut fold = Fold::default();
-    frames.into_iter().for_each(|frame| fold.frame(&frame.encode_to_vec()).unwrap());
+    frames
+        .into_iter()
+        .for_each(|frame| fold.frame(&frame.encode_to_vec()).unwrap());
     fold
 }
 
 fn call(id: &str, name: &str, arguments: &[u8]) -> ChatFrame {
-    let delta = ToolCall { id: id.into(), name: name.into(), arguments_json: arguments.into(), ..Default::default() };
-    ChatFrame { delta_tool_calls: vec![delta], ..Default::default() }
+    let delta = ToolCall {
+        id: id.into(),
+        name: name.into(),
+        arguments_json: arguments.into(),
+        ..Default::default()
+    };
+    ChatFrame {
+        delta_tool_calls: vec![delta],
+        ..Default::default()
+    }
 }
 
 #[test]
 fn usage_keeps_the_last_value_that_is_not_zero() {
     let usage = |input_tokens, output_tokens| ChatFrame {
-        usage: Some(TokenUsage { input_tokens, output_tokens, ..Default::default() }),
+        usage: Some(TokenUsage {
+            input_tokens,
+            output_tokens,
+            ..Default::default()
+        }),
         ..Default::default()
     };
-    let usage = folded([usage(100, 1), usage(0, 9), usage(0, 0)]).into_answer(None).usage;
+    let usage = folded([usage(100, 1), usage(0, 9), usage(0, 0)])
+        .into_answer(None)
+        .usage;
     assert_eq!((usage.input, usage.output), (100, 9));
 }
 
@@ -29,17 +45,28 @@ fn usage_keeps_the_last_value_that_is_not_zero() {
 fn a_call_without_arguments_runs_and_one_with_bad_ones_does_not() {
     let mut flagged = call("c", "three", b"{}");
     flagged.delta_tool_calls[0].invalid_json_str = b"{x".into();
-    let calls =
-        folded([call("a", "one", b""), call("b", "two", b"[1]"), flagged]).into_answer(Some(Finish::Complete)).calls;
+    let calls = folded([call("a", "one", b""), call("b", "two", b"[1]"), flagged])
+        .into_answer(Some(Finish::Complete))
+        .calls;
     assert_eq!(
-        calls.iter().map(|call| matches!(call.arguments, Arguments::Object(_))).collect::<Vec<_>>(),
+        calls
+            .iter()
+            .map(|call| matches!(call.arguments, Arguments::Object(_)))
+            .collect::<Vec<_>>(),
         [true, false, false]
     );
 }
 
 #[test]
 fn each_stop_reason_has_its_finish() {
-    let finish = |stop_reason| folded([ChatFrame { stop_reason, ..Default::default() }]).finish(true).ok();
+    let finish = |stop_reason| {
+        folded([ChatFrame {
+            stop_reason,
+            ..Default::default()
+        }])
+        .finish(true)
+        .ok()
+    };
     assert_eq!([0, 2, 4, 10].map(finish), [Some(Finish::Complete); 4]);
     assert_eq!([1, 3, 5, 9].map(finish), [Some(Finish::CutShort); 4]);
     assert_eq!([11, 13].map(finish), [Some(Finish::Filtered), None]);

@@ -26,35 +26,66 @@ fn ok(detail: impl Into<String>) -> Finding {
 }
 
 fn unless_problems(fine: String, problems: &[String]) -> Finding {
-    if problems.is_empty() { ok(fine) } else { Finding(Mark::Warn, problems.join(" ")) }
+    if problems.is_empty() {
+        ok(fine)
+    } else {
+        Finding(Mark::Warn, problems.join(" "))
+    }
 }
 
 pub fn editor(dirs: &Dirs) -> Finding {
-    let own = std::env::current_exe().map(|path| paths::resolve(&path)).ok();
+    let own = std::env::current_exe()
+        .map(|path| paths::resolve(&path))
+        .ok();
     let again = "Run `cascade-acp register` again.";
     let finding = |editor: &Editor| {
         let name = editor.name();
         Some(match editor.registered(dirs).transpose()? {
-            Err(error) => Finding(Mark::Fail, format!("{error}. Mend it: one error hides every agent from {name}.")),
-            Ok(path) if which::which(&path).is_err() => {
-                Finding(Mark::Fail, format!("{name} starts {}, which is not there. {again}", path.display()))
-            }
-            Ok(path) if Some(paths::resolve(&path)) != own => {
-                Finding(Mark::Warn, format!("{name} starts another binary, {}. {again}", path.display()))
-            }
+            Err(error) => Finding(
+                Mark::Fail,
+                format!("{error}. Mend it: one error hides every agent from {name}."),
+            ),
+            Ok(path) if which::which(&path).is_err() => Finding(
+                Mark::Fail,
+                format!(
+                    "{name} starts {}, which is not there. {again}",
+                    path.display()
+                ),
+            ),
+            Ok(path) if Some(paths::resolve(&path)) != own => Finding(
+                Mark::Warn,
+                format!("{name} starts another binary, {}. {again}", path.display()),
+            ),
             Ok(path) => ok(format!("{name} starts {}.", path.display())),
         })
     };
     let merge = |a: Finding, b: Finding| {
-        Finding(if a.0 == Mark::Ok || b.0 == Mark::Fail { b.0 } else { a.0 }, format!("{} {}", a.1, b.1))
+        Finding(
+            if a.0 == Mark::Ok || b.0 == Mark::Fail {
+                b.0
+            } else {
+                a.0
+            },
+            format!("{} {}", a.1, b.1),
+        )
     };
-    let merged = Editor::value_variants().iter().filter_map(finding).reduce(merge);
-    merged.unwrap_or(Finding(Mark::Warn, "No editor has the entry. Run `cascade-acp register`.".into()))
+    let merged = Editor::value_variants()
+        .iter()
+        .filter_map(finding)
+        .reduce(merge);
+    merged.unwrap_or(Finding(
+        Mark::Warn,
+        "No editor has the entry. Run `cascade-acp register`.".into(),
+    ))
 }
 
 pub fn settings(dirs: &Dirs, config: &Config) -> Finding {
     unless_problems(
-        format!("{}; client version {}", dirs.config_file().display(), config.client_version),
+        format!(
+            "{}; client version {}",
+            dirs.config_file().display(),
+            config.client_version
+        ),
         &config.problems,
     )
 }
@@ -63,7 +94,10 @@ pub fn credentials(standing: &Standing) -> Finding {
     let problems = &standing.problems[standing.config.problems.len()..];
     match &standing.link {
         Ok(link) => unless_problems(format!("From {}", link.source), problems),
-        Err(error) => Finding(Mark::Fail, [problems, &[report::advice(error)]].concat().join(" ")),
+        Err(error) => Finding(
+            Mark::Fail,
+            [problems, &[report::advice(error)]].concat().join(" "),
+        ),
     }
 }
 
@@ -72,19 +106,28 @@ pub async fn network(link: &Link) -> Finding {
     let proxy = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"]
         .into_iter()
         .find(|name| paths::variable(name).is_some());
-    let route =
-        format!("{}{}", link.client.base.as_str(), proxy.map(|name| format!(" ({name} is set)")).unwrap_or_default());
+    let route = format!(
+        "{}{}",
+        link.client.base.as_str(),
+        proxy
+            .map(|name| format!(" ({name} is set)"))
+            .unwrap_or_default()
+    );
     match connect::open_connection(link.client.base.clone()).await {
         Ok(()) => ok(route),
         Err(error) => Finding(
             Mark::Fail,
-            format!("{route}: {error}. Check the connection, the proxy and the system's certificates."),
+            format!(
+                "{route}: {error}. Check the connection, the proxy and the system's certificates."
+            ),
         ),
     }
 }
 
 pub async fn jwt(link: &Arc<Link>) -> Finding {
-    link.pass().await.map_or_else(Finding::from, |pass| ok(format!("Chat goes to {}", pass.host.as_str())))
+    link.pass().await.map_or_else(Finding::from, |pass| {
+        ok(format!("Chat goes to {}", pass.host.as_str()))
+    })
 }
 
 pub async fn roster(link: &Arc<Link>, config: &Config) -> Finding {
@@ -99,7 +142,11 @@ pub async fn roster(link: &Arc<Link>, config: &Config) -> Finding {
         .filter_map(|name| roster.find(name).err())
         .map(|why| format!("{why}. Change \"model\" in config.json."));
     unless_problems(
-        format!("{} rows, which fold into {} models", roster.rows, roster.models.len()),
+        format!(
+            "{} rows, which fold into {} models",
+            roster.rows,
+            roster.models.len()
+        ),
         &unknown.collect::<Vec<_>>(),
     )
 }
@@ -119,44 +166,87 @@ pub async fn team(link: &Arc<Link>) -> Finding {
         return Finding(Mark::Warn, format!("{}. {consequence}", error.message));
     }
 
-    let mut limits: Vec<_> = team.summary().into_iter().chain(catalog.model_limit()).collect();
+    let mut limits: Vec<_> = team
+        .summary()
+        .into_iter()
+        .chain(catalog.model_limit())
+        .collect();
     if team.mcp_off {
         limits.push("MCP servers are off.".into());
     }
-    ok(if limits.is_empty() { "It takes nothing away".into() } else { limits.join(" ") })
+    ok(if limits.is_empty() {
+        "It takes nothing away".into()
+    } else {
+        limits.join(" ")
+    })
 }
 
 pub fn project(account: &Account) -> std::io::Result<Project> {
-    let site = Site { cwd: std::env::current_dir()?, additional: Vec::new(), saved_output: account.dirs.sessions() };
-    Ok(Project::load(account.dirs.clone(), site, account.catalog.borrow().team()))
+    let site = Site {
+        cwd: std::env::current_dir()?,
+        additional: Vec::new(),
+        saved_output: account.dirs.sessions(),
+    };
+    Ok(Project::load(
+        account.dirs.clone(),
+        site,
+        account.catalog.borrow().team(),
+    ))
 }
 
 pub fn project_files(project: &Project) -> Finding {
     let instructions = Instructions::load(project);
-    let waiting =
-        (!project.trusted).then(|| "This repository's allow rules, hooks and servers wait for /trust.".to_owned());
-    let hooks = Hooks::new(project, SessionId::mint(), Arc::new(Jobs::new(project.site.saved_output.clone())));
-    let problems =
-        [project.problems(), instructions.problems.clone(), hooks.problems, Vec::from_iter(waiting)].concat();
-    let (rules, skills, hooks) = (instructions.rule_count(), instructions.skills.len(), project.powers.hooks.len());
-    unless_problems(format!("{rules} rules files, {skills} skills and workflows, {hooks} hooks"), &problems)
+    let waiting = (!project.trusted)
+        .then(|| "This repository's allow rules, hooks and servers wait for /trust.".to_owned());
+    let hooks = Hooks::new(
+        project,
+        SessionId::mint(),
+        Arc::new(Jobs::new(project.site.saved_output.clone())),
+    );
+    let problems = [
+        project.problems(),
+        instructions.problems.clone(),
+        hooks.problems,
+        Vec::from_iter(waiting),
+    ]
+    .concat();
+    let (rules, skills, hooks) = (
+        instructions.rule_count(),
+        instructions.skills.len(),
+        project.powers.hooks.len(),
+    );
+    unless_problems(
+        format!("{rules} rules files, {skills} skills and workflows, {hooks} hooks"),
+        &problems,
+    )
 }
 
 pub async fn shell(project: &Project) -> Finding {
     let shell = Shell::get();
-    let ran = async { Tree::spawn(shell.command("exit 0", &project.site.cwd).await)?.wait().await };
+    let ran = async {
+        Tree::spawn(shell.command("exit 0", &project.site.cwd).await)?
+            .wait()
+            .await
+    };
     match ran.await {
         Ok(status) if status.success() => ok(format!(
             "{}, with {} folders on PATH",
             shell.program.display(),
             std::env::split_paths(process::user_path().await).count()
         )),
-        Ok(status) => {
-            Finding(Mark::Fail, format!("{} ends with {status}. Check its start-up files.", shell.program.display()))
-        }
+        Ok(status) => Finding(
+            Mark::Fail,
+            format!(
+                "{} ends with {status}. Check its start-up files.",
+                shell.program.display()
+            ),
+        ),
         Err(error) => Finding(
             Mark::Fail,
-            format!("{}: {error}. Install bash (on Windows, Git for Windows).", shell.program.display()),
+            format!(
+                "{}: {error}. Install bash (on Windows, Git for Windows).",
+                shell.program.display()
+            ),
         ),
     }
 }
@@ -164,7 +254,10 @@ pub async fn shell(project: &Project) -> Finding {
 pub async fn sandbox() -> Finding {
     let problem = process::sandbox_problem().await;
     problem.map_or(ok("It works"), |why| {
-        Finding(Mark::Warn, format!("There is none ({why}), so the auto mode asks before commands."))
+        Finding(
+            Mark::Warn,
+            format!("There is none ({why}), so the auto mode asks before commands."),
+        )
     })
 }
 
@@ -175,16 +268,31 @@ pub async fn servers(project: &Project, policy_is_known: bool) -> Finding {
     if !policy_is_known || project.team.origin == Origin::Unknown {
         return Finding(
             Mark::Warn,
-            "Not started, since your team's policy is not known. Mend the failures above first.".into(),
+            "Not started, since your team's policy is not known. Mend the failures above first."
+                .into(),
         );
     }
     let servers = Servers::default();
-    servers.sync(project.powers.servers.iter(), &project.team, &project.site.cwd);
+    servers.sync(
+        project.powers.servers.iter(),
+        &project.team,
+        &project.site.cwd,
+    );
     let all = servers.all();
-    let _ = tokio::time::timeout(SERVER_PATIENCE, futures::future::join_all(all.iter().map(|server| server.settled())))
-        .await;
-    let states: Vec<_> = all.iter().map(|server| format!("{} {}.", server.spec.name, server.status())).collect();
-    let mark = if all.iter().any(|server| server.problem().is_some()) { Mark::Warn } else { Mark::Ok };
+    let _ = tokio::time::timeout(
+        SERVER_PATIENCE,
+        futures::future::join_all(all.iter().map(|server| server.settled())),
+    )
+    .await;
+    let states: Vec<_> = all
+        .iter()
+        .map(|server| format!("{} {}.", server.spec.name, server.status()))
+        .collect();
+    let mark = if all.iter().any(|server| server.problem().is_some()) {
+        Mark::Warn
+    } else {
+        Mark::Ok
+    };
     servers.close().await;
     Finding(mark, states.join(" "))
 }

@@ -30,17 +30,35 @@ impl Host for Listener {
 }
 
 pub async fn round(account: &Arc<Account>) -> Finding {
-    let (manager, id, listener) = (Manager::new(account.clone()), SessionId::mint(), Arc::new(Listener::default()));
+    let (manager, id, listener) = (
+        Manager::new(account.clone()),
+        SessionId::mint(),
+        Arc::new(Listener::default()),
+    );
     let word = uuid::Uuid::new_v4().simple().to_string();
     let turn = async {
-        let folder = tempfile::tempdir()
-            .and_then(|folder| std::fs::write(folder.path().join("word.txt"), &word).map(|()| folder));
-        let folder = folder.map_err(|error| Error::Failed(format!("A temporary folder cannot be made: {error}")))?;
-        let session =
-            manager.create(id, Opening { cwd: folder.path().into(), ..Opening::default() }, listener.clone()).await?;
+        let folder = tempfile::tempdir().and_then(|folder| {
+            std::fs::write(folder.path().join("word.txt"), &word).map(|()| folder)
+        });
+        let folder = folder.map_err(|error| {
+            Error::Failed(format!("A temporary folder cannot be made: {error}"))
+        })?;
+        let session = manager
+            .create(
+                id,
+                Opening {
+                    cwd: folder.path().into(),
+                    ..Opening::default()
+                },
+                listener.clone(),
+            )
+            .await?;
         session.set(Setting::Mode, "normal").await?;
-        let prompt = "Read word.txt with the read tool, and answer with the word in it and nothing else.";
-        session.prompt(Input(vec![Part::Text(prompt.into())]), &session.ticket()).await
+        let prompt =
+            "Read word.txt with the read tool, and answer with the word in it and nothing else.";
+        session
+            .prompt(Input(vec![Part::Text(prompt.into())]), &session.ticket())
+            .await
     };
     let finding = match turn.await {
         Ok(_) if listener.answer.lock().contains(&word) => {

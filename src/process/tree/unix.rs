@@ -25,7 +25,11 @@ pub fn terminate(leaders: &[u32]) -> Terminating<'_> {
 
 impl Terminating<'_> {
     pub fn kill(self) {
-        signal(self.leaders, &members(self.leaders, &self.known), Signal::KILL);
+        signal(
+            self.leaders,
+            &members(self.leaders, &self.known),
+            Signal::KILL,
+        );
     }
 }
 
@@ -47,11 +51,15 @@ fn signal(leaders: &[u32], members: &[u32], signal: Signal) {
 /// children of `timeout`, `setsid` and shells with job control.
 pub fn members(leaders: &[u32], known: &[u32]) -> Vec<u32> {
     let all = processes();
-    let seeds = all.iter().filter(|process| leaders.contains(&process.session) || known.contains(&process.id));
+    let seeds = all
+        .iter()
+        .filter(|process| leaders.contains(&process.session) || known.contains(&process.id));
     let mut members: Vec<_> = seeds.map(|process| process.id).collect();
     let mut next = 0;
     while let Some(&parent) = members.get(next) {
-        let children = all.iter().filter(|process| process.parent == parent && !members.contains(&process.id));
+        let children = all
+            .iter()
+            .filter(|process| process.parent == parent && !members.contains(&process.id));
         members.extend(children.map(|process| process.id).collect::<Vec<_>>());
         next += 1;
     }
@@ -72,9 +80,18 @@ fn processes() -> Vec<Process> {
         // After the name come the state, the parent, the group and the session.
         let stat = String::from_utf8_lossy(&stat);
         let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-        Some(Process { id, parent: fields.nth(1)?.parse().ok()?, session: fields.nth(1)?.parse().ok()? })
+        Some(Process {
+            id,
+            parent: fields.nth(1)?.parse().ok()?,
+            session: fields.nth(1)?.parse().ok()?,
+        })
     };
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(describe).collect()
+    std::fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(describe)
+        .collect()
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -82,10 +99,24 @@ fn processes() -> Vec<Process> {
     let describe = |line: &str| {
         let mut fields = line.split_whitespace().map(|field| field.parse().ok());
         let (id, parent) = (fields.next()??, fields.next()??);
-        let session = process::getsid(Some(pid(id)?)).ok()?.as_raw_nonzero().get().unsigned_abs();
-        Some(Process { id, parent, session })
+        let session = process::getsid(Some(pid(id)?))
+            .ok()?
+            .as_raw_nonzero()
+            .get()
+            .unsigned_abs();
+        Some(Process {
+            id,
+            parent,
+            session,
+        })
     };
-    let listing = std::process::Command::new("/bin/ps").args(["-A", "-o", "pid=", "-o", "ppid="]).env_clear().output();
+    let listing = std::process::Command::new("/bin/ps")
+        .args(["-A", "-o", "pid=", "-o", "ppid="])
+        .env_clear()
+        .output();
     let listing = listing.map(|output| output.stdout).unwrap_or_default();
-    String::from_utf8_lossy(&listing).lines().filter_map(describe).collect()
+    String::from_utf8_lossy(&listing)
+        .lines()
+        .filter_map(describe)
+        .collect()
 }

@@ -22,7 +22,10 @@ use super::{GRACE, unix};
 
 pub const ARGUMENT: &str = "--internal-watchdog";
 
-static WATCHED: Mutex<Watched> = Mutex::new(Watched { pipe: None, leaders: BTreeSet::new() });
+static WATCHED: Mutex<Watched> = Mutex::new(Watched {
+    pipe: None,
+    leaders: BTreeSet::new(),
+});
 
 /// The agent's side.
 struct Watched {
@@ -83,7 +86,9 @@ impl Watched {
         self.pipe = None;
         match start_watchdog(&self.leaders) {
             Ok(pipe) => self.pipe = Some(Arc::new(pipe)),
-            Err(error) => tracing::warn!(%error, "no watchdog runs, so children would outlive a kill"),
+            Err(error) => {
+                tracing::warn!(%error, "no watchdog runs, so children would outlive a kill")
+            }
         }
     }
 }
@@ -91,7 +96,11 @@ impl Watched {
 fn start_watchdog(leaders: &BTreeSet<u32>) -> io::Result<PipeWriter> {
     let (reader, mut writer) = io::pipe()?;
     let mut command = super::super::bare_command(own_program()?);
-    command.arg0("cascade-acp").arg(ARGUMENT).current_dir("/").stdin(reader);
+    command
+        .arg0("cascade-acp")
+        .arg(ARGUMENT)
+        .current_dir("/")
+        .stdin(reader);
     spawn_in_own_session(command)?;
 
     for leader in leaders {
@@ -102,7 +111,11 @@ fn start_watchdog(leaders: &BTreeSet<u32>) -> io::Result<PipeWriter> {
 
 fn own_program() -> io::Result<PathBuf> {
     // This link still works after an update has replaced the file.
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+    if cfg!(target_os = "linux") {
+        Ok("/proc/self/exe".into())
+    } else {
+        std::env::current_exe()
+    }
 }
 
 /// The watchdog's side. Returns once the agent and its trees have ended.

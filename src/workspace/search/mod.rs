@@ -38,7 +38,9 @@ pub struct Names {
 
 impl Names {
     pub fn new(pattern: &str) -> Result<Self, String> {
-        let (negated, pattern) = pattern.strip_prefix('!').map_or((false, pattern), |rest| (true, rest));
+        let (negated, pattern) = pattern
+            .strip_prefix('!')
+            .map_or((false, pattern), |rest| (true, rest));
         let anywhere = if pattern.contains('/') { "" } else { "**/" };
         let glob = GlobBuilder::new(&format!("{anywhere}{}", pattern.trim_start_matches("./")))
             .literal_separator(true)
@@ -49,7 +51,9 @@ impl Names {
         Ok(Self {
             globs,
             negated,
-            is_path: pattern.contains('/') && !pattern.starts_with("./") && !pattern.starts_with("**"),
+            is_path: pattern.contains('/')
+                && !pattern.starts_with("./")
+                && !pattern.starts_with("**"),
         })
     }
 }
@@ -65,13 +69,25 @@ struct Results {
 
 impl Results {
     fn is_full_before(&self, path: &Path) -> bool {
-        self.held >= MAX_HITS && self.first.last_key_value().is_some_and(|(last, _)| last.as_path() < path)
+        self.held >= MAX_HITS
+            && self
+                .first
+                .last_key_value()
+                .is_some_and(|(last, _)| last.as_path() < path)
     }
 
     fn add(&mut self, path: PathBuf, found: Found) {
-        (self.hits, self.held, self.files) = (self.hits + found.hits, self.held + found.hits, self.files + 1);
+        (self.hits, self.held, self.files) = (
+            self.hits + found.hits,
+            self.held + found.hits,
+            self.files + 1,
+        );
         self.first.insert(path, found);
-        while let Some(last) = self.first.last_entry().filter(|last| self.held - last.get().hits >= MAX_HITS) {
+        while let Some(last) = self
+            .first
+            .last_entry()
+            .filter(|last| self.held - last.get().hits >= MAX_HITS)
+        {
             self.held -= last.remove().hits;
         }
     }
@@ -82,14 +98,22 @@ impl Scope {
     pub fn files(&self, pattern: Option<&RegexMatcher>) -> String {
         let results = self.walk(0, |scanner, path, _| match pattern {
             Some(pattern) => scanner.scan(pattern, path, Wanted::Presence),
-            None => Found { hits: 1, lines: Vec::new() },
+            None => Found {
+                hits: 1,
+                lines: Vec::new(),
+            },
         });
-        let mut lines: Vec<_> = results.first.keys().map(|path| self.project.shorten(path)).collect();
+        let mut lines: Vec<_> = results
+            .first
+            .keys()
+            .map(|path| self.project.shorten(path))
+            .collect();
         match results.files {
             0 => lines.push("No files match. Files that git ignores are not searched.".into()),
-            total if total > lines.len() => {
-                lines.push(format!("[{} of {total} files. Narrow the pattern or the path.]", lines.len()))
-            }
+            total if total > lines.len() => lines.push(format!(
+                "[{} of {total} files. Narrow the pattern or the path.]",
+                lines.len()
+            )),
             _ => {}
         }
         lines.join("\n")
@@ -98,7 +122,15 @@ impl Scope {
     pub fn lines(&self, pattern: &RegexMatcher, context: usize) -> String {
         let results = self.walk(context, |scanner, path, results| {
             let is_too_late = results.lock().is_full_before(path);
-            scanner.scan(pattern, path, if is_too_late { Wanted::Count } else { Wanted::Lines })
+            scanner.scan(
+                pattern,
+                path,
+                if is_too_late {
+                    Wanted::Count
+                } else {
+                    Wanted::Lines
+                },
+            )
         });
         let (mut report, mut shown) = (String::new(), 0);
         'files: for (path, found) in &results.first {
@@ -121,13 +153,19 @@ impl Scope {
         }
     }
 
-    fn walk(&self, context: usize, look: impl Fn(&mut Scanner, &Path, &Mutex<Results>) -> Found + Sync) -> Results {
+    fn walk(
+        &self,
+        context: usize,
+        look: impl Fn(&mut Scanner, &Path, &Mutex<Results>) -> Found + Sync,
+    ) -> Results {
         let results = Mutex::new(Results::default());
         let policy = self.project.policy();
         // In a repository, as for git, no ignore file above it counts.
         let in_repository = crate::paths::repository_root(&self.root).is_some();
         let mut walk = WalkBuilder::new(&self.root);
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+        let threads = std::thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(MAX_THREADS);
         walk.hidden(false)
             .ignore(false)
             .require_git(in_repository)
@@ -144,25 +182,42 @@ impl Scope {
                     let found = look(&mut scanner, entry.path(), results);
                     // Judging only the files with hits is much cheaper, and the others leave no trace.
                     if found.hits > 0
-                        && (entry.depth() == 0 || !policy.conceals(&self.project.found(entry.path().into()), self.mode))
+                        && (entry.depth() == 0
+                            || !policy
+                                .conceals(&self.project.found(entry.path().into()), self.mode))
                     {
                         results.lock().add(entry.into_path(), found);
                     }
                 }
-                if self.cancel.is_cancelled() { WalkState::Quit } else { WalkState::Continue }
+                if self.cancel.is_cancelled() {
+                    WalkState::Quit
+                } else {
+                    WalkState::Continue
+                }
             })
         });
         results.into_inner()
     }
 
     fn admits(&self, path: &Path) -> bool {
-        let Some(Names { globs, negated, is_path }) = &self.names else { return true };
+        let Some(Names {
+            globs,
+            negated,
+            is_path,
+        }) = &self.names
+        else {
+            return true;
+        };
         let below = &path.as_os_str().as_encoded_bytes()[self.root.as_os_str().len()..];
-        let below = below.strip_prefix(std::path::MAIN_SEPARATOR_STR.as_bytes()).unwrap_or(below);
+        let below = below
+            .strip_prefix(std::path::MAIN_SEPARATOR_STR.as_bytes())
+            .unwrap_or(below);
         // Models also spell the glob from the working folder, or in full.
         let from_workspace = || {
             self.root != self.project.root()
-                && path.strip_prefix(self.project.root()).is_ok_and(|path| globs.is_match(path))
+                && path
+                    .strip_prefix(self.project.root())
+                    .is_ok_and(|path| globs.is_match(path))
         };
         (globs.is_match_candidate(&globset::Candidate::from_bytes(below))
             || (*is_path && (from_workspace() || globs.is_match(path))))

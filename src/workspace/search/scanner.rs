@@ -59,13 +59,23 @@ impl Scanner {
 
     /// A file that cannot be read has no hits.
     pub fn scan(&mut self, pattern: &RegexMatcher, path: &Path, wanted: Wanted) -> Found {
-        let mut collect = Collect { pattern, found: Found::default(), wanted };
+        let mut collect = Collect {
+            pattern,
+            found: Found::default(),
+            wanted,
+        };
         let _ = self.open(path).and_then(|file| {
             self.start.clear();
-            if (&file).take(FIRST_READ as u64).read_to_end(&mut self.start)? < FIRST_READ {
-                self.searcher.search_slice(pattern, &self.start, &mut collect)
+            if (&file)
+                .take(FIRST_READ as u64)
+                .read_to_end(&mut self.start)?
+                < FIRST_READ
+            {
+                self.searcher
+                    .search_slice(pattern, &self.start, &mut collect)
             } else {
-                self.searcher.search_reader(pattern, self.start.chain(file), &mut collect)
+                self.searcher
+                    .search_reader(pattern, self.start.chain(file), &mut collect)
             }
         });
         collect.found
@@ -74,8 +84,14 @@ impl Scanner {
     #[cfg(unix)]
     fn open(&mut self, path: &Path) -> io::Result<File> {
         use rustix::fs::{Mode, OFlags, openat};
-        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return File::open(path) };
-        let folder = match self.folder.take().filter(|(known, _)| known == parent.as_os_str()) {
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+            return File::open(path);
+        };
+        let folder = match self
+            .folder
+            .take()
+            .filter(|(known, _)| known == parent.as_os_str())
+        {
             Some(folder) => folder,
             None => (parent.into(), File::open(parent)?),
         };
@@ -98,15 +114,28 @@ struct Collect<'a> {
 impl Collect<'_> {
     fn keep(&mut self, number: Option<u64>, bytes: &[u8], is_hit: bool) {
         if self.wanted == Wanted::Lines && self.found.hits <= MAX_HITS {
-            let hit = self.pattern.find(bytes).ok().flatten().filter(|hit| hit.end() > MAX_LINE);
+            let hit = self
+                .pattern
+                .find(bytes)
+                .ok()
+                .flatten()
+                .filter(|hit| hit.end() > MAX_LINE);
             let from = hit.map_or(0, |hit| hit.start().saturating_sub(MAX_LINE / 3));
             let (bytes, lead) = (&bytes[from..], if from > 0 { "…" } else { "" });
             let line = String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_LINE + 4)]);
             let line = line.trim_end_matches(['\n', '\r']);
-            let (mark, cut) = (if is_hit { ':' } else { '-' }, if line.len() > MAX_LINE { "…" } else { "" });
-            self.found
-                .lines
-                .push((format!("{}{mark}{lead}{}{cut}", number.unwrap_or(0), text::head(line, MAX_LINE)), is_hit));
+            let (mark, cut) = (
+                if is_hit { ':' } else { '-' },
+                if line.len() > MAX_LINE { "…" } else { "" },
+            );
+            self.found.lines.push((
+                format!(
+                    "{}{mark}{lead}{}{cut}",
+                    number.unwrap_or(0),
+                    text::head(line, MAX_LINE)
+                ),
+                is_hit,
+            ));
         }
     }
 }
