@@ -1,32 +1,17 @@
 //! A coding agent that speaks ACP to an editor and uses Cascade for its models. See `docs/architecture.md`.
 
-mod account;
 mod acp;
 mod agent;
+mod base;
 mod cascade;
-mod choice;
 mod cli;
-mod config;
-mod connect;
-mod disk;
-mod hooks;
-mod host;
-mod instructions;
-mod journal;
-mod jsonc;
+mod conversation;
 mod mcp;
-mod paths;
-mod picture;
-mod policy;
+mod permissions;
 mod process;
-mod project;
-mod secrets;
 mod session;
-mod store;
-mod stored_path;
-mod text;
+mod settings;
 mod tools;
-mod transcript;
 mod workspace;
 
 fn main() -> std::process::ExitCode {

@@ -11,9 +11,9 @@ use serde_json::json;
 
 use super::stdio::Output;
 use super::updates::{self, Screen};
-use crate::host::{Consent, Event, Host, Permission, Reply};
-use crate::store::SessionId;
-use crate::transcript::{CallKey, Kind};
+use crate::conversation::host::{Consent, Event, Host, Permission, Reply};
+use crate::conversation::store::SessionId;
+use crate::conversation::transcript::{CallKey, Kind};
 
 /// What the client advertised. Nothing else is ever sent to it.
 #[derive(Clone, Copy, Default)]
@@ -188,7 +188,7 @@ impl Host for Editor {
 
     async fn write_buffer(&self, path: &Path, text: &str) -> Option<Result<(), String>> {
         // Stdout removes tokens, so a file that holds one would be saved without it.
-        let can_save = self.abilities.write_buffers && !crate::secrets::appear_in(text);
+        let can_save = self.abilities.write_buffers && !crate::base::secrets::appear_in(text);
         let request =
             can_save.then(|| acp::WriteTextFileRequest::new(self.session.clone(), path, text))?;
         Some(

@@ -15,11 +15,11 @@ use tokio_util::task::TaskTracker;
 use super::editor::{Abilities, Editor};
 use super::shapes;
 use super::stdio::Output;
-use crate::account::Route;
-use crate::host::Setting;
+use crate::base::{disk, text};
+use crate::cascade::account::Route;
+use crate::conversation::host::Setting;
+use crate::conversation::store::{self, SessionId};
 use crate::session::{self, Manager, Opening, Session};
-use crate::store::{self, SessionId};
-use crate::{disk, text};
 
 const PAGE_SIZE: usize = 50;
 /// How long the end waits for turns to close their calls and for children to stop. After it they are killed.
@@ -277,7 +277,7 @@ impl Methods {
         call: &mut Call,
         id: &acp::SessionId,
         opening: Opening,
-    ) -> Result<(Arc<Session>, Vec<crate::transcript::Entry>), Error> {
+    ) -> Result<(Arc<Session>, Vec<crate::conversation::transcript::Entry>), Error> {
         let id = id_of(id)?;
         let (session, entries) = self
             .manager
@@ -365,7 +365,7 @@ impl Methods {
         match &*request.method_id.0 {
             shapes::BROWSER_SIGN_IN => {
                 let attempt = account
-                    .begin_login(Route::Callback)
+                    .begin_login(Route::Callback, crate::process::open_browser)
                     .await
                     .map_err(session::Error::Failed)?;
                 // There is no session to show it in, and editors show an agent's stderr.

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 use super::editor::Abilities;
 use super::methods::invalid;
-use crate::host::{Picker, PickerChoice, Setting};
-use crate::project::ServerSpec;
+use crate::conversation::host::{Picker, PickerChoice, Setting};
+use crate::conversation::store::Listing;
 use crate::session::{Input, Opening, Part, Stop};
-use crate::store::Listing;
+use crate::settings::project::ServerSpec;
 
 pub const BROWSER_SIGN_IN: &str = "browser";
 pub const TERMINAL_SIGN_IN: &str = "terminal";

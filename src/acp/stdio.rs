@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use crate::{secrets, text};
+use crate::base::{secrets, text};
 
 /// Room for some twenty large screenshots in one prompt.
 const MAX_LINE: u64 = 128 << 20;

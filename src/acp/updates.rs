@@ -9,9 +9,11 @@ use serde_json::json;
 
 use super::editor::Abilities;
 use super::shapes::{self, meta};
-use crate::host::{Event, Permission, Showing, Stage};
-use crate::text;
-use crate::transcript::{CallKey, CallView, Diff, Kind, Outcome, PlanEntry, PlanStatus};
+use crate::base::text;
+use crate::conversation::host::{Event, Permission, Showing, Stage};
+use crate::conversation::transcript::{
+    CallKey, CallView, Diff, Kind, Outcome, PlanEntry, PlanStatus,
+};
 
 const MAX_SHOWN_RESULT: usize = 32 << 10;
 

@@ -4,12 +4,12 @@
 use super::Agent;
 use super::call_hooks::{Review, Reviewed};
 use super::calls::Prepared;
-use crate::choice::Mode;
-use crate::hooks::Point;
-use crate::host::{Consent, Event, Permission};
-use crate::policy::{Always, Approval, Question};
+use crate::conversation::choices::Mode;
+use crate::conversation::host::{Consent, Event, Permission};
+use crate::conversation::transcript::Kind;
+use crate::permissions::{Always, Approval, Question};
+use crate::process::hooks::Point;
 use crate::tools::Context;
-use crate::transcript::Kind;
 
 const NO_WAY_ROUND: &str = "Do not look for another way to do the same. Carry on without it, or tell the user what you need.";
 

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::Agent;
-use crate::hooks::Point;
-use crate::transcript::{Arguments, CallKey};
+use crate::conversation::transcript::{Arguments, CallKey};
+use crate::process::hooks::Point;
 
 impl Agent<'_> {
     /// Only what `read` may open unasked, and no hook guards. The model can still ask for the rest.

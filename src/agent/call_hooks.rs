@@ -8,11 +8,11 @@ use serde_json::{Map, Value, json};
 use super::approval::{CallState, refusal};
 use super::calls::Prepared;
 use super::{Agent, subagent};
-use crate::hooks::{HookId, Point};
-use crate::policy::{Effect, Question};
-use crate::text;
+use crate::base::text;
+use crate::conversation::transcript::{Arguments, Entry, Kind};
+use crate::permissions::{Effect, Question};
+use crate::process::hooks::{HookId, Point};
 use crate::tools::Context;
-use crate::transcript::{Arguments, Entry, Kind};
 
 const MAX_TOLD_CHANGES: usize = 4 << 10;
 

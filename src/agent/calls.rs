@@ -7,9 +7,9 @@ use futures::StreamExt;
 
 use super::approval::CallState;
 use super::{Agent, Halt, Role, subagent};
-use crate::policy::Effect;
+use crate::conversation::transcript::{Arguments, Call, CallKey, CallView, Entry, Kind, Outcome};
+use crate::permissions::Effect;
 use crate::tools::{Context, Declared, Overlap, Parsed};
-use crate::transcript::{Arguments, Call, CallKey, CallView, Entry, Kind, Outcome};
 
 const MAX_AT_ONCE: usize = 8;
 const MAX_REDIRECTS: usize = 10;

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::calls::Prepared;
 use super::{Agent, Halt};
-use crate::hooks::{Point, Ruling};
-use crate::text;
-use crate::transcript::{Outcome, Prompt};
+use crate::base::text;
+use crate::conversation::transcript::{Outcome, Prompt};
+use crate::process::hooks::{Point, Ruling};
 
 const MAX_STOP_BLOCKS: usize = 8;
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use parking_lot::Mutex;
 
-use crate::transcript::Prompt;
+use crate::conversation::transcript::Prompt;
 
 /// `None` while no turn would read it, so that a message is never accepted and then left unread.
 #[derive(Default)]

@@ -20,15 +20,16 @@ use repetition::Repetition;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use crate::account::Link;
+use crate::base::text;
+use crate::cascade::account::Link;
 use crate::cascade::{Encoder, Error, Fault, Finish, Target};
-use crate::choice::Mode;
-use crate::instructions::{self, Guidance, Profile};
-use crate::journal::Journal;
-use crate::policy::Situation;
+use crate::conversation::choices::Mode;
+use crate::conversation::journal::Journal;
+use crate::conversation::transcript::{Entry, Prefix};
+use crate::permissions::Situation;
+use crate::process;
+use crate::settings::instructions::{self, Guidance, Profile};
 use crate::tools::Kit;
-use crate::transcript::{Entry, Prefix};
-use crate::{process, text};
 
 const MAX_CUT_ANSWERS: usize = 3;
 
@@ -148,8 +149,11 @@ impl Agent<'_> {
         tools.retain(|tool| self.may_use(&tool.name));
         let prefix = match self.journal.read(|transcript| transcript.prefix.clone()) {
             None => {
-                let (system, told) =
-                    instructions::system_prompt(&project.site.cwd, guidance.clone());
+                let (system, told) = instructions::system_prompt(
+                    &project.site.cwd,
+                    &process::Shell::get().name(),
+                    guidance.clone(),
+                );
                 Some(Prefix {
                     system,
                     tools,
@@ -268,7 +272,7 @@ impl Agent<'_> {
     /// A round, with a compaction first if the window is nearly full, or after if the server says that it is.
     async fn answer_within_window(
         &mut self,
-    ) -> Result<(Arc<crate::transcript::Answer>, Finish), Halt> {
+    ) -> Result<(Arc<crate::conversation::transcript::Answer>, Finish), Halt> {
         let target = self.target_with_retries().await?;
         self.make_room(&target).await?;
         match self.answer().await {

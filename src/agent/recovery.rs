@@ -8,8 +8,8 @@ use tokio::time::{sleep, timeout};
 
 use super::{Agent, Halt};
 use crate::cascade::{Error, Fault, Finish, Signing, Target};
-use crate::instructions;
-use crate::transcript::{Answer, Entry};
+use crate::conversation::transcript::{Answer, Entry};
+use crate::settings::instructions;
 
 const FIRST_DELAY: Duration = Duration::from_millis(400);
 const MAX_RETRIES: usize = 4;

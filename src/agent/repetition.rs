@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::base::text::Digest;
+use crate::conversation::transcript::{Call, Outcome};
 use crate::process::Jobs;
-use crate::text::Digest;
-use crate::transcript::{Call, Outcome};
 
 const MAX_FAILING_ROUNDS: usize = 5;
 /// Higher, since asking again is also how a model waits for something outside, such as a CI run.

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::{Agent, Halt, Role};
 use crate::cascade::{Answering, Delta, Error, Fault, Finish, Signing, Target};
-use crate::host::Event;
-use crate::transcript::{Answer, CallView, Entry, Item, Kind, Transcript};
+use crate::conversation::host::Event;
+use crate::conversation::transcript::{Answer, CallView, Entry, Item, Kind, Transcript};
 
 /// A shorter wait needs no word to the user.
 const NOTICEABLE: Duration = Duration::from_millis(400);
@@ -14,7 +14,7 @@ const NOTICEABLE: Duration = Duration::from_millis(400);
 const LONG_ARGUMENTS: usize = 1024;
 const QUOTA_AGE: Duration = Duration::from_secs(120);
 
-fn newest_prompt(transcript: &Transcript) -> Option<&Arc<crate::transcript::Prompt>> {
+fn newest_prompt(transcript: &Transcript) -> Option<&Arc<crate::conversation::transcript::Prompt>> {
     transcript.items.iter().rev().find_map(|item| match item {
         Item::User(prompt) => Some(prompt),
         _ => None,

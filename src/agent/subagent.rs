@@ -9,14 +9,14 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use super::{Agent, Halt, Role, Stop};
+use crate::base::text;
 use crate::cascade::Encoder;
-use crate::choice::Choices;
-use crate::host::{Consent, Event, Host, Permission};
-use crate::instructions::{Guidance, Profile};
-use crate::policy::{Approval, Effect};
-use crate::text;
+use crate::conversation::choices::Choices;
+use crate::conversation::host::{Consent, Event, Host, Permission};
+use crate::conversation::transcript::{CallKey, CallView, Entry, Kind, Outcome, Prompt};
+use crate::permissions::{Approval, Effect};
+use crate::settings::instructions::{Guidance, Profile};
 use crate::tools::{CANCELLED, Context, Declared, Definition, Overlap, Tool};
-use crate::transcript::{CallKey, CallView, Entry, Kind, Outcome, Prompt};
 
 const MAX_REPORT: usize = 50 << 10;
 const SHOWN_STEPS: usize = 8;

@@ -3,9 +3,10 @@
 use super::Agent;
 use super::approval::refusal;
 use super::calls::Prepared;
-use crate::choice::Mode;
-use crate::policy::{Approval, Effect, Question, Script, Verdict};
-use crate::{disk, project};
+use crate::base::disk;
+use crate::conversation::choices::Mode;
+use crate::permissions::{Approval, Effect, Question, Script, Verdict};
+use crate::process;
 
 impl Agent<'_> {
     pub(super) async fn judge(
@@ -38,7 +39,7 @@ impl Agent<'_> {
     }
 
     async fn git_may_show_hidden_files(&self, script: &Script, mode: Mode) -> bool {
-        let Some(files) = project::files_shown_by_git(script, mode).await else {
+        let Some(files) = process::files_shown_by_git(script, mode).await else {
             return mode != Mode::Bypass;
         };
         let project = self.kit.project.clone();

@@ -4,9 +4,9 @@ use prost::Message;
 use serde::de::IgnoredAny;
 
 use super::{Error, Fault, Target, wire};
-use crate::connect::{Envelope, Stream};
-use crate::transcript::{Answer, Arguments, Call, CallKey};
-use crate::{secrets, text};
+use crate::base::{secrets, text};
+use crate::cascade::connect::{Envelope, Stream};
+use crate::conversation::transcript::{Answer, Arguments, Call, CallKey};
 
 /// Far above what any model can write in one answer.
 const MAX_ANSWER: usize = 32 << 20;

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::{connect, secrets, text};
+use crate::base::{secrets, text};
+use crate::cascade::connect;
 
 const MAX_MESSAGE: usize = 1000;
 const VAGUE: [&str; 3] = [

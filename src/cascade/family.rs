@@ -6,8 +6,8 @@ use std::collections::HashMap;
 use super::placing::{self, Placing, slug};
 use super::roster::{Model, Prices, Roster, Unavailable, Variant, Vendor};
 use super::wire::{self, ModelRow};
-use crate::choice::Effort;
-use crate::text;
+use crate::base::text;
+use crate::conversation::choices::Effort;
 
 /// To be raised whenever the same rows would fold differently, so that no cached roster keeps the old result.
 pub const FOLD_VERSION: u32 = 2;

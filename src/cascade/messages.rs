@@ -4,8 +4,8 @@ use uuid::Uuid;
 
 use super::roster::Vendor;
 use super::wire::{self, ChatMessage};
-use crate::picture::Picture;
-use crate::transcript::{Item, Step};
+use crate::base::image::Picture;
+use crate::conversation::transcript::{Item, Step};
 
 const USER: i32 = 1;
 const ASSISTANT: i32 = 2;

@@ -1,6 +1,8 @@
 //! Cascade's calls, in our own types. No other module sees a protobuf message.
 
+pub mod account;
 mod answer;
+pub mod connect;
 mod error;
 mod family;
 mod gemini;
@@ -22,15 +24,15 @@ use std::path::PathBuf;
 pub use answer::{Answering, Delta, Finish};
 pub use error::{Error, Fault};
 pub use messages::tool_name;
-pub use plan::{Membership, Plan};
+pub use plan::Plan;
 use prost::Message;
 pub use request::{Encoder, Request, Signing, Target};
 pub use roster::{Model, Roster, Selected, Variant};
-pub use team::{Origin, Team};
 use uuid::Uuid;
 
-use crate::connect::{self, Endpoint};
-use crate::secrets::Secret;
+use crate::base::secrets::Secret;
+use crate::settings::team::Team;
+use connect::Endpoint;
 
 const AUTH: &str = "exa.auth_pb.AuthService";
 const API: &str = "exa.api_server_pb.ApiServerService";

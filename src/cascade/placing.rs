@@ -1,8 +1,8 @@
 //! Reads which family, lane and effort one of the server's rows belongs to.
 
 use super::wire::ModelRow;
-use crate::choice::Effort;
-use crate::text;
+use crate::base::text;
+use crate::conversation::choices::Effort;
 
 /// The order that a metadata switch has when it is on.
 const ON: i32 = 1;

@@ -1,10 +1,11 @@
 //! Who the user is, and what is left of their plan.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::wire;
-use crate::text;
+use crate::base::text;
+use crate::settings::team::Membership;
 
 const CREDIT_BILLING: i32 = 1;
 const ACU_BILLING: i32 = 3;
@@ -18,18 +19,6 @@ pub struct Plan {
     pub balances: Vec<Balance>,
     #[serde(skip)]
     pub membership: Membership,
-}
-
-/// Whose plan it is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Membership {
-    #[default]
-    Unknown,
-    Team,
-    SingleUser {
-        web_search: bool,
-    },
 }
 
 impl Membership {

@@ -8,9 +8,9 @@ use uuid::Uuid;
 use super::messages::{self, Reader};
 use super::roster::{Roster, Selected, Variant, Vendor};
 use super::{Assignment, Client, Pass, family, gemini, schema, wire};
-use crate::connect::Deflated;
-use crate::transcript::{Audience, Item, Prefix, Transcript};
-use crate::{disk, text};
+use crate::base::{disk, text};
+use crate::cascade::connect::Deflated;
+use crate::conversation::transcript::{Audience, Item, Prefix, Transcript};
 
 const CASCADE_REQUEST: i32 = 5;
 const DEFAULT_PLANNER: i32 = 1;

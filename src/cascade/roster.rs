@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Team;
 use super::family::FOLD_VERSION;
 use super::placing::slug;
-use crate::choice::{Choices, Effort};
-use crate::transcript::Usage;
+use crate::conversation::choices::{Choices, Effort};
+use crate::conversation::transcript::Usage;
+use crate::settings::team::Team;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Roster {

@@ -10,9 +10,9 @@ use super::args::Format;
 use super::register::{self, Action, Editor};
 use super::terminal::read_line;
 use super::{Failure, print, tell};
-use crate::account::{Account, Link, Route, credentials, report};
+use crate::base::secrets::Secret;
+use crate::cascade::account::{Account, Link, Route, credentials, report};
 use crate::cascade::{Fault, Model, Roster};
-use crate::secrets::Secret;
 use crate::session;
 
 const NOTICEABLE: Duration = Duration::from_millis(400);
@@ -35,7 +35,10 @@ async fn slow<T>(what: &str, work: impl Future<Output = T>) -> T {
 
 pub async fn login(account: &Account, paste: bool) -> Result<(), Failure> {
     let attempt = account
-        .begin_login(if paste { Route::Paste } else { Route::Callback })
+        .begin_login(
+            if paste { Route::Paste } else { Route::Callback },
+            crate::process::open_browser,
+        )
         .await?;
     tell(format!(
         "Sign in at this address, if your browser has not opened it:\n\n{}\n",
@@ -74,7 +77,7 @@ pub async fn login(account: &Account, paste: bool) -> Result<(), Failure> {
 pub async fn save_key(account: &Account) -> Result<(), Failure> {
     let key = if io::stdin().is_terminal() {
         Some(
-            crate::disk::blocking(|| {
+            crate::base::disk::blocking(|| {
                 rpassword::prompt_password("Paste the key (it is not shown): ")
             })
             .await?,

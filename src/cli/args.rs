@@ -5,7 +5,7 @@ use clap::{Parser, Subcommand};
 use strum::{VariantArray, VariantNames};
 
 use super::register::Editor;
-use crate::choice::{self, Effort, Mode};
+use crate::conversation::choices::{self, Effort, Mode};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -114,5 +114,5 @@ where
     T: std::str::FromStr + VariantArray + VariantNames + ToString + Clone + Send + Sync,
 {
     PossibleValuesParser::new(<T as VariantNames>::VARIANTS)
-        .try_map(|word| choice::parse::<T>(&word))
+        .try_map(|word| choices::parse::<T>(&word))
 }

@@ -10,8 +10,8 @@ use tracing_subscriber::filter::{Targets, filter_fn};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
-use crate::paths::{self, Dirs};
-use crate::{disk, secrets};
+use crate::base::{disk, paths, secrets};
+use crate::settings::locations::Dirs;
 
 const MAX_SIZE: u64 = 4 << 20;
 /// These log whole messages, with prompts, sign-in codes and whatever an editor puts in `_meta`.

@@ -17,10 +17,11 @@ use args::{Args, Command};
 use clap::{CommandFactory, Parser};
 use tokio_util::sync::CancellationToken;
 
-use crate::account::Account;
-use crate::paths::Dirs;
+use crate::base::{secrets, text};
+use crate::cascade::account::Account;
 use crate::session::{self, Manager};
-use crate::{acp, cascade, secrets, text};
+use crate::settings::locations::Dirs;
+use crate::{acp, cascade};
 
 /// How long a search or a sync that is still running may hold up the exit.
 const EXIT_GRACE: Duration = Duration::from_millis(300);

@@ -6,8 +6,8 @@ use jsonc_parser::cst::{CstNode, CstObject};
 use serde_json::{Value, json};
 
 use super::{Failure, print};
-use crate::jsonc;
-use crate::paths::{self, Dirs};
+use crate::base::{jsonc, paths};
+use crate::settings::locations::Dirs;
 
 const ID: &str = "cascade-acp";
 const NAME: &str = "Cascade ACP";

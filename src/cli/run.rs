@@ -9,11 +9,12 @@ use tokio_util::sync::CancellationToken;
 use super::args::RunOptions;
 use super::terminal::Terminal;
 use super::{Failure, tell};
-use crate::account::Account;
-use crate::host::Setting;
+use crate::base::{disk, text};
+use crate::cascade::account::Account;
+use crate::conversation::host::Setting;
+use crate::conversation::store::{self, SessionId};
+use crate::process;
 use crate::session::{Error, Input, Manager, Opening, Part, Stop};
-use crate::store::{self, SessionId};
-use crate::{disk, process, text};
 
 const MAX_STDIN: u64 = 32 << 20;
 

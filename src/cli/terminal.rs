@@ -10,9 +10,9 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::{safe, tell};
-use crate::host::{Consent, Event, Host, Permission, Reply, Stage};
-use crate::transcript::{CallKey, PlanStatus};
-use crate::{secrets, text};
+use crate::base::{secrets, text};
+use crate::conversation::host::{Consent, Event, Host, Permission, Reply, Stage};
+use crate::conversation::transcript::{CallKey, PlanStatus};
 
 const DIM: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();

@@ -11,10 +11,10 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::Offer;
-use crate::host::{Event, Host};
-use crate::picture::Picture;
-use crate::transcript::{CallKey, Outcome};
-use crate::{disk, text};
+use crate::base::image::Picture;
+use crate::base::{disk, text};
+use crate::conversation::host::{Event, Host};
+use crate::conversation::transcript::{CallKey, Outcome};
 
 /// Counted from the last sign of progress.
 const SILENCE: Duration = Duration::from_secs(300);

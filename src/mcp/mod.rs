@@ -10,10 +10,11 @@ use parking_lot::Mutex;
 pub use server::Server;
 use tokio_util::task::TaskTracker;
 
-use crate::cascade::{self, Team};
-use crate::project::ServerSpec;
-use crate::text::{self, Digest};
-use crate::transcript::{Audience, ToolSpec};
+use crate::base::text::{self, Digest};
+use crate::cascade;
+use crate::conversation::transcript::{Audience, ToolSpec};
+use crate::settings::project::ServerSpec;
+use crate::settings::team::Team;
 
 const MAX_NAME: usize = 64;
 const MAX_DESCRIPTION: usize = 4000;

@@ -20,9 +20,10 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::base::{secrets, text};
+use crate::cascade::connect;
 use crate::process::{self, Tree};
-use crate::project::ServerSpec;
-use crate::{connect, secrets, text};
+use crate::settings::project::ServerSpec;
 
 /// How long a prompt waits for a server, counted from the server's start.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::{disk, secrets, text};
+use crate::base::{disk, secrets, text};
 
 const HEAD: usize = 6 << 10;
 const TAIL: usize = 24 << 10;

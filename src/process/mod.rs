@@ -1,6 +1,8 @@
 //! Child processes: their environment, their whole tree, their output and the sandbox.
 
 mod capture;
+mod git;
+pub mod hooks;
 mod jobs;
 mod placeholder;
 mod sandbox;
@@ -11,14 +13,15 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Stdio;
 
+pub use git::files_shown_by_git;
 pub use jobs::{Ending, Job, Jobs};
 pub use placeholder::Placeholder;
-pub use sandbox::{Confinement, Fence, sandbox_problem};
-pub use shell::{Shell, Syntax, user_path};
+pub use sandbox::{Confinement, sandbox_problem};
+pub use shell::{Shell, user_path};
 use tokio::process::Command;
 pub use tree::Tree;
 
-use crate::secrets;
+use crate::base::secrets;
 
 /// Nothing may wait for a person: there is no terminal to answer from.
 const NO_PROMPTS: [(&str, &str); 9] = [
@@ -74,7 +77,7 @@ pub async fn command(program: impl AsRef<OsStr>, cwd: &Path) -> Command {
 
 /// Opens `address` in the user's browser, if there is one. The browser is theirs, so it outlives us.
 pub fn open_browser(address: &str) {
-    let mut command = match crate::paths::variable("BROWSER") {
+    let mut command = match crate::base::paths::variable("BROWSER") {
         Some(browser) => bare_command(browser),
         None if cfg!(target_os = "macos") => bare_command("open"),
         None if cfg!(windows) => {

@@ -6,7 +6,8 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use crate::disk;
+use crate::base::disk;
+use crate::permissions::sensitive::CONTROL_NAMES;
 
 const MODE: u32 = 0o1755;
 
@@ -37,9 +38,11 @@ impl Placeholder {
         })
     }
 
-    /// Removes one that a killed agent left behind.
-    pub fn sweep(path: &Path) {
-        drop(Self::existing(path));
+    /// Removes those that a killed agent left behind in the workspace at `root`.
+    pub fn sweep(root: &Path) {
+        for name in CONTROL_NAMES {
+            drop(Self::existing(&root.join(name)));
+        }
     }
 }
 

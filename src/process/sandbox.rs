@@ -9,7 +9,8 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use super::{Placeholder, Shell};
-use crate::{disk, text};
+use crate::base::{disk, text};
+use crate::permissions::Fence;
 
 /// What a program prints when the sandbox stops it, in lower case.
 const SIGNS: [&str; 16] = [
@@ -49,20 +50,6 @@ const SOCKET_VARIABLES: [&str; 4] = [
 
 /// Each guarded path is a mount, and a thousand of them take seconds.
 const MAX_GUARDED: usize = 1000;
-
-/// What a sandboxed command may touch. All paths are resolved. Everything else can be read but not written.
-pub struct Fence {
-    pub writable: Vec<PathBuf>,
-    /// Inside the writable folders. One that does not exist cannot be made.
-    pub read_only: Vec<PathBuf>,
-    pub hidden: Vec<PathBuf>,
-    /// Folders that cannot be renamed, since a rule guards something by its path through them.
-    pub pinned: BTreeSet<PathBuf>,
-    /// Inside a hidden folder, and readable all the same.
-    pub saved_output: PathBuf,
-    /// Holds the workspace's own temporary folder and build caches.
-    pub scratch: PathBuf,
-}
 
 /// Held while a sandboxed command runs.
 pub struct Confinement {
@@ -275,7 +262,7 @@ impl Fence {
 }
 
 fn system_temporary() -> PathBuf {
-    crate::paths::resolve(&std::env::temp_dir())
+    crate::base::paths::resolve(&std::env::temp_dir())
 }
 
 /// Unix sockets that the covered `/run` and `/tmp` do not hide. A read-only mount does not stop a connection.

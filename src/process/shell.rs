@@ -12,16 +12,11 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use super::Tree;
-use crate::paths;
+use crate::base::paths;
+use crate::permissions::Syntax;
 
 const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_LOGIN_OUTPUT: u64 = 1 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Syntax {
-    Posix,
-    PowerShell,
-}
 
 pub struct Shell {
     pub program: PathBuf,

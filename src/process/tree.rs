@@ -106,7 +106,7 @@ impl Tree {
             if unix::group_runs(leader) {
                 continue;
             }
-            if crate::disk::blocking(move || unix::members(&[leader], &[]))
+            if crate::base::disk::blocking(move || unix::members(&[leader], &[]))
                 .await
                 .is_empty()
             {

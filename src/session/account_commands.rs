@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{Error, Session};
-use crate::account::{Route, report};
-use crate::text;
+use crate::base::text;
+use crate::cascade::account::{Route, report};
 
 pub fn bullets(lines: impl IntoIterator<Item = String>) -> String {
     lines
@@ -19,7 +19,7 @@ impl Session {
         if pasted.is_empty() {
             let attempt = self
                 .account
-                .begin_login(Route::Callback)
+                .begin_login(Route::Callback, crate::process::open_browser)
                 .await
                 .map_err(Error::Failed)?;
             let elsewhere = "If that browser is on another machine, it ends on a page that does not load. Stop this \
@@ -121,7 +121,7 @@ impl Session {
         if !arguments.is_empty() {
             let with_effort = arguments
                 .rsplit_once(' ')
-                .filter(|(_, last)| last.parse::<crate::choice::Effort>().is_ok());
+                .filter(|(_, last)| last.parse::<crate::conversation::choices::Effort>().is_ok());
             let (name, effort) =
                 with_effort.map_or((arguments, None), |(name, effort)| (name, Some(effort)));
             self.set_model(Some(name), effort).await?;

@@ -6,9 +6,9 @@ use strum::{EnumMessage, VariantArray};
 use tokio_util::sync::CancellationToken;
 
 use super::{Error, Input, Part, Session, Stop, Turns, until_cancelled};
-use crate::host::{CommandInfo, Setting};
-use crate::instructions::Instructions;
-use crate::transcript::{Entry, Prompt, Remark};
+use crate::conversation::host::{CommandInfo, Setting};
+use crate::conversation::transcript::{Entry, Prompt, Remark};
+use crate::settings::instructions::Instructions;
 
 const INIT: &str = "Look through this project, and write an AGENTS.md at its root for coding agents that come after \
     you. If there is one, improve it and keep what is right. Include only what an agent could not quickly find: the \
@@ -231,7 +231,7 @@ impl Session {
         }
         Ok(format!(
             "The context now holds about {} tokens.",
-            crate::text::rounded(self.journal.read(|transcript| transcript.tokens))
+            crate::base::text::rounded(self.journal.read(|transcript| transcript.tokens))
         ))
     }
 

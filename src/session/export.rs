@@ -3,10 +3,10 @@
 use std::io::Write;
 
 use super::{Error, Session};
-use crate::host::{self, Event, Showing, Stage};
-use crate::store::{self, Log, SessionId};
-use crate::transcript::{Diff, Entry};
-use crate::{secrets, text};
+use crate::base::{secrets, text};
+use crate::conversation::host::{self, Event, Showing, Stage};
+use crate::conversation::store::{self, Log, SessionId};
+use crate::conversation::transcript::{Diff, Entry};
 
 const MAX_RESULT: usize = 4000;
 

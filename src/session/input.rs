@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use futures::StreamExt;
 
-use crate::picture::Picture;
-use crate::transcript::Prompt;
-use crate::{disk, paths};
+use crate::base::image::Picture;
+use crate::base::{disk, paths};
+use crate::conversation::transcript::Prompt;
 
 /// Each takes a core, and tens of MiB while it is scaled.
 const MAX_IMAGES_AT_ONCE: usize = 4;

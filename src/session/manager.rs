@@ -9,18 +9,16 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::{Error, Session};
-use crate::account::Account;
-use crate::choice::Mode;
-use crate::disk;
-use crate::host::Host;
-use crate::journal::Journal;
-use crate::paths;
+use crate::base::stored_path::StoredPath;
+use crate::base::{disk, paths};
+use crate::cascade::account::Account;
+use crate::conversation::choices::Mode;
+use crate::conversation::host::Host;
+use crate::conversation::journal::Journal;
+use crate::conversation::store::{self, Contents, Header, Log, SessionId};
+use crate::conversation::transcript::{Entry, Remark};
 use crate::process::Jobs;
-use crate::project::{ServerSpec, Site};
-use crate::store::Contents;
-use crate::store::{self, Header, Log, SessionId};
-use crate::stored_path::StoredPath;
-use crate::transcript::{Entry, Remark};
+use crate::settings::project::{ServerSpec, Site};
 use crate::workspace::Workspace;
 
 /// An editor that reloads starts the new agent while the old one is still ending its turn.

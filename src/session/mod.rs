@@ -22,20 +22,21 @@ pub use manager::{Manager, Opening};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::account::{Account, report};
 pub use crate::agent::Stop;
 use crate::agent::{Halt, Inbox};
-use crate::cascade::{self, Encoder, Fault, Team};
-use crate::disk;
-use crate::hooks::{Hooks, Point};
-use crate::host::{self, Event, Showing};
-use crate::instructions::Instructions;
-use crate::journal::Journal;
+use crate::base::disk;
+use crate::cascade::account::{Account, report};
+use crate::cascade::{self, Encoder, Fault};
+use crate::conversation::host::{self, Event, Showing};
+use crate::conversation::journal::Journal;
+use crate::conversation::store::{self, SessionId};
+use crate::conversation::transcript::{Entry, Remark};
 use crate::mcp::Servers;
+use crate::process::hooks::{Hooks, Point};
 use crate::process::{self, Jobs};
-use crate::project::{Powers, Project, ServerSpec, Site};
-use crate::store::{self, SessionId};
-use crate::transcript::{Entry, Remark};
+use crate::settings::instructions::Instructions;
+use crate::settings::project::{Powers, Project, ServerSpec, Site};
+use crate::settings::team::Team;
 use crate::workspace::Workspace;
 
 /// Some editors miss commands that come right after the session's response, so they are sent again.
@@ -209,6 +210,7 @@ impl Session {
     async fn survey(&self, team: Arc<Team>) -> (Arc<Project>, Instructions) {
         let (dirs, site) = (self.account.dirs.clone(), self.site.clone());
         disk::blocking(move || {
+            process::Placeholder::sweep(&site.cwd);
             let project = Project::load(dirs, site, team);
             let instructions = Instructions::load(&project);
             (Arc::new(project), instructions)

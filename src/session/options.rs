@@ -3,11 +3,11 @@
 use strum::VariantArray;
 
 use super::{Error, Session};
-use crate::account::report;
 use crate::cascade::Selected;
-use crate::choice::{self, Effort, Mode};
-use crate::config::Config;
-use crate::host::{Event, Picker, PickerChoice, Setting};
+use crate::cascade::account::report;
+use crate::conversation::choices::{self, Effort, Mode};
+use crate::conversation::host::{Event, Picker, PickerChoice, Setting};
+use crate::settings::config::Config;
 
 /// Stands for a model or effort that is left to the account.
 const DEFAULT: &str = "default";
@@ -117,7 +117,7 @@ impl Session {
     pub async fn set(&self, setting: Setting, value: &str) -> Result<(), Error> {
         match setting {
             Setting::Mode => {
-                let mode = choice::parse(value)
+                let mode = choices::parse(value)
                     .map_err(|why| Error::Invalid(format!("The mode {why}.")))?;
                 self.journal.choose(|choices| choices.mode = mode).await;
             }

@@ -2,9 +2,9 @@
 
 use super::account_commands::bullets;
 use super::{Error, Session};
-use crate::cascade::Origin;
-use crate::text;
-use crate::transcript::{Item, Step, tokens_in};
+use crate::base::text;
+use crate::conversation::transcript::{Item, Step, tokens_in};
+use crate::settings::team::Origin;
 
 impl Session {
     pub(super) fn context(&self) -> String {

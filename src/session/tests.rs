@@ -1,8 +1,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::*;
-use crate::host::{Consent, Host, Permission};
-use crate::paths::Dirs;
+use crate::conversation::host::{Consent, Host, Permission};
+use crate::settings::locations::Dirs;
 
 /// No input is known to cause a panic, so this host has one, at the first reply.
 struct Faulty(AtomicBool);

@@ -1,8 +1,8 @@
 //! `/trust`, which turns on only what the user has had the chance to read.
 
 use super::{Error, Session};
-use crate::project::{Powers, Project};
-use crate::text;
+use crate::base::text;
+use crate::settings::project::{Powers, Project};
 
 const MAX_NOTICE: usize = 3000;
 

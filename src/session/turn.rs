@@ -9,13 +9,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Error, Input, Session, Stop, Surveyed, Turns, commands, input, until_cancelled};
 use crate::agent::{Agent, Role};
-use crate::cascade::{Encoder, Fault, Origin};
-use crate::hooks::{Hooks, Point};
-use crate::host::Event;
-use crate::instructions::Guidance;
-use crate::text;
+use crate::base::text;
+use crate::cascade::{Encoder, Fault};
+use crate::conversation::host::Event;
+use crate::conversation::transcript::{Entry, Prompt, Remark};
+use crate::process::hooks::{Hooks, Point};
+use crate::settings::instructions::Guidance;
+use crate::settings::team::Origin;
 use crate::tools::Kit;
-use crate::transcript::{Entry, Prompt, Remark};
 
 const MAX_TITLE: usize = 80;
 const MAX_ATTACHED_FILES: usize = 8;
@@ -235,7 +236,7 @@ impl Session {
 }
 
 fn title_of(prompt: &Prompt) -> String {
-    let title = text::one_line(&crate::secrets::scrub(&prompt.typed), MAX_TITLE);
+    let title = text::one_line(&crate::base::secrets::scrub(&prompt.typed), MAX_TITLE);
     if title.is_empty() {
         "An image".to_owned()
     } else {

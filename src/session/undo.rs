@@ -6,11 +6,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::account_commands::bullets;
 use super::{Error, Session};
-use crate::disk;
-use crate::project::Project;
-use crate::store::{ContentError, Contents};
-use crate::text::{self, Digest};
-use crate::transcript::{self, Change, Earlier, Entry, Kind};
+use crate::base::disk;
+use crate::base::text::{self, Digest};
+use crate::conversation::store::{ContentError, Contents};
+use crate::conversation::transcript::{self, Change, Earlier, Entry, Kind};
+use crate::settings::project::Project;
 use crate::workspace::{self, Landing};
 
 #[derive(Debug, thiserror::Error)]
@@ -109,7 +109,7 @@ impl Session {
         {
             self.journal
                 .host
-                .show(crate::host::Event::Plan(&plan))
+                .show(crate::conversation::host::Event::Plan(&plan))
                 .await;
         }
         let sections = sections([

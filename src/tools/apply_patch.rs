@@ -8,9 +8,9 @@ use serde::Deserialize;
 
 use super::revision::{self, Knowledge, Revision};
 use super::{Context, Declared, Definition, Tool};
-use crate::policy::Approval;
-use crate::text::Digest;
-use crate::transcript::{Audience, Diff, Kind, Outcome};
+use crate::base::text::Digest;
+use crate::conversation::transcript::{Audience, Diff, Kind, Outcome};
+use crate::permissions::Approval;
 use crate::workspace::patch::{self, Action, FilePatch};
 
 pub fn definition() -> Definition {

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Parsed, Tool};
-use crate::transcript::{Audience, ToolSpec};
+use crate::conversation::transcript::{Audience, ToolSpec};
 
 /// Other agents' names for an argument, without case or underscores.
 const ALIASES: [(&str, &[&str]); 13] = [

@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Declared, Definition, Tool};
-use crate::host::Reply;
-use crate::policy::{Approval, Effect};
-use crate::transcript::{Entry, Kind, Outcome, Remark};
+use crate::conversation::host::Reply;
+use crate::conversation::transcript::{Entry, Kind, Outcome, Remark};
+use crate::permissions::{Approval, Effect};
 
 pub fn definition() -> Definition {
     Definition::of::<Ask>(

@@ -8,9 +8,9 @@ use serde::Deserialize;
 
 use super::revision::{self, Revision};
 use super::{Context, Declared, Definition, Tool};
-use crate::policy::Approval;
-use crate::text::Digest;
-use crate::transcript::{Diff, Kind, Outcome};
+use crate::base::text::Digest;
+use crate::conversation::transcript::{Diff, Kind, Outcome};
+use crate::permissions::Approval;
 use crate::workspace::edit::{self, Occurrences};
 
 pub fn definition() -> Definition {

@@ -10,11 +10,11 @@ use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 
 use super::{CANCELLED, Context, Declared, Definition, Tool};
-use crate::host::Event;
-use crate::policy::{Approval, Effect, Place, Run, Script};
+use crate::base::{disk, paths, secrets, text};
+use crate::conversation::host::Event;
+use crate::conversation::transcript::{Kind, Outcome};
+use crate::permissions::{Approval, Effect, Place, Run, Script};
 use crate::process::{Ending, Job, Shell};
-use crate::transcript::{Kind, Outcome};
-use crate::{disk, paths, secrets, text};
 
 /// With no timeout, a command that runs this long becomes a job.
 const BECOMES_A_JOB: Duration = Duration::from_secs(120);

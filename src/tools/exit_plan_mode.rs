@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Declared, Definition, Tool};
-use crate::choice::Mode;
-use crate::policy::{Approval, Effect};
-use crate::transcript::{Kind, Outcome};
+use crate::conversation::choices::Mode;
+use crate::conversation::transcript::{Kind, Outcome};
+use crate::permissions::{Approval, Effect};
 
 pub fn definition() -> Definition {
     Definition::of::<ExitPlanMode>(

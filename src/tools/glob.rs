@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Declared, Definition, Tool, grep};
-use crate::policy::{Access, Approval, Effect};
-use crate::transcript::{Kind, Outcome};
+use crate::conversation::transcript::{Kind, Outcome};
+use crate::permissions::{Access, Approval, Effect};
 
 pub fn definition() -> Definition {
     Definition::of::<Glob>(

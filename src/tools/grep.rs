@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Declared, Definition, Tool};
-use crate::disk;
-use crate::policy::{Access, Approval, Effect};
-use crate::transcript::{Kind, Outcome};
+use crate::base::disk;
+use crate::conversation::transcript::{Kind, Outcome};
+use crate::permissions::{Access, Approval, Effect};
 use crate::workspace::search::{Names, Scope};
 
 const MAX_CONTEXT: usize = 20;

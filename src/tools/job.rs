@@ -8,8 +8,8 @@ use serde::Deserialize;
 use tokio::time::timeout;
 
 use super::{Context, Declared, Definition, Tool, exec};
-use crate::policy::{Approval, Effect};
-use crate::transcript::{Kind, Outcome};
+use crate::conversation::transcript::{Kind, Outcome};
+use crate::permissions::{Approval, Effect};
 
 const USUAL_WAIT: f64 = 60.0;
 const MAX_WAIT: f64 = 3600.0;

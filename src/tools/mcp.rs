@@ -6,10 +6,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Context, Declared, Definition, Parsed, Tool, arguments};
+use crate::base::text;
+use crate::conversation::transcript::{Audience, Kind, Outcome, ToolSpec};
 use crate::mcp::Offer;
-use crate::policy::{Approval, Effect};
-use crate::text;
-use crate::transcript::{Audience, Kind, Outcome, ToolSpec};
+use crate::permissions::{Approval, Effect};
 
 const MAX_LISTED: usize = 40;
 const MAX_FOUND: usize = 6;

@@ -24,15 +24,15 @@ use async_trait::async_trait;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::account::{Account, Link};
-use crate::hooks::Hooks;
-use crate::instructions::Instructions;
-use crate::journal::Journal;
+use crate::cascade::account::{Account, Link};
+use crate::conversation::journal::Journal;
+use crate::conversation::transcript::{CallKey, CallView, Diff, Kind, Outcome, ToolSpec};
 use crate::mcp::Offer;
-use crate::policy::{Access, Approval, Effect, Place};
+use crate::permissions::{Access, Approval, Effect, Place};
 use crate::process::Jobs;
-use crate::project::Project;
-use crate::transcript::{CallKey, CallView, Diff, Kind, Outcome, ToolSpec};
+use crate::process::hooks::Hooks;
+use crate::settings::instructions::Instructions;
+use crate::settings::project::Project;
 use crate::workspace::Workspace;
 
 pub const CANCELLED: &str = "The user cancelled this call.";

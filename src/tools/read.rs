@@ -8,11 +8,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Declared, Definition, Tool};
-use crate::disk;
-use crate::picture::Picture;
-use crate::policy::{Access, Approval, Effect, Place};
-use crate::text::Digest;
-use crate::transcript::{Kind, Outcome, Seen};
+use crate::base::disk;
+use crate::base::image::Picture;
+use crate::base::text::Digest;
+use crate::conversation::transcript::{Kind, Outcome, Seen};
+use crate::permissions::{Access, Approval, Effect, Place};
 use crate::workspace::page::{self, Page};
 use crate::workspace::{Error, Snapshot, edit};
 

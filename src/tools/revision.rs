@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::Context;
-use crate::policy::{Access, Approval, Effect, Place};
-use crate::text::{self, Digest};
-use crate::transcript::{Diff, Outcome, Seen};
+use crate::base::text::{self, Digest};
+use crate::base::{disk, secrets};
+use crate::conversation::transcript::{Diff, Outcome, Seen};
+use crate::permissions::{Access, Approval, Effect, Place};
 use crate::workspace::edit::{self, Miss};
 use crate::workspace::{self, Landing, Snapshot, WriteLock, page};
-use crate::{disk, secrets};
 
 const MAX_SHOWN_LINES: usize = 30;
 /// Smaller files are revised in less time than it takes to hand them to another thread.

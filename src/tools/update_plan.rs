@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Declared, Definition, Tool};
-use crate::policy::{Approval, Effect};
-use crate::transcript::{Kind, Outcome, PlanEntry};
+use crate::conversation::transcript::{Kind, Outcome, PlanEntry};
+use crate::permissions::{Approval, Effect};
 
 pub fn definition() -> Definition {
     Definition::of::<UpdatePlan>(

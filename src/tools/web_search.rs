@@ -5,9 +5,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Context, Declared, Definition, Tool};
-use crate::policy::{Approval, Effect};
-use crate::text;
-use crate::transcript::{Kind, Outcome};
+use crate::base::text;
+use crate::conversation::transcript::{Kind, Outcome};
+use crate::permissions::{Approval, Effect};
 
 pub const NAME: &str = "web_search";
 const MAX_SUMMARY: usize = 2000;

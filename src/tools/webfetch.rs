@@ -10,11 +10,12 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::{Context, Declared, Definition, Tool};
-use crate::picture::Picture;
-use crate::policy::{Approval, Effect};
-use crate::transcript::{Kind, Outcome};
+use crate::base::image::Picture;
+use crate::base::{disk, text};
+use crate::cascade::connect;
+use crate::conversation::transcript::{Kind, Outcome};
+use crate::permissions::{Approval, Effect};
 use crate::workspace::page;
-use crate::{connect, disk, text};
 
 const MAX_TIME: Duration = Duration::from_secs(30);
 const MAX_DOWNLOAD: usize = 5 << 20;

@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use super::revision::{self, Revision};
 use super::{Context, Declared, Definition, Tool};
-use crate::policy::{Access, Approval, Effect};
-use crate::transcript::{Diff, Kind, Outcome};
+use crate::conversation::transcript::{Diff, Kind, Outcome};
+use crate::permissions::{Access, Approval, Effect};
 
 pub fn definition() -> Definition {
     Definition::of::<Write>(

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::text::Digest;
+use crate::base::text::Digest;
 
 const BOM: &str = "\u{feff}";
 const MAX_VERSIONS: usize = 16;

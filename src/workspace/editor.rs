@@ -11,9 +11,9 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::WriteLock;
-use crate::disk;
-use crate::host::{Event, Host, Showing};
-use crate::text::Digest;
+use crate::base::disk;
+use crate::base::text::Digest;
+use crate::conversation::host::{Event, Host, Showing};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
 /// A save may run a formatter first.

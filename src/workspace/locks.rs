@@ -10,9 +10,9 @@ use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::disk;
-use crate::stored_path::StoredPath;
-use crate::text::Digest;
+use crate::base::disk;
+use crate::base::stored_path::StoredPath;
+use crate::base::text::Digest;
 
 /// Longer than any holder waits for an editor.
 const MAX_WAIT: Duration = Duration::from_secs(90);

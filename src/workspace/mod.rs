@@ -21,13 +21,13 @@ pub use locks::WriteLock;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::host::{Event, Host, Showing};
-use crate::paths::Dirs;
-use crate::policy::Place;
-use crate::store::{Contents, SessionId};
-use crate::text::Digest;
-use crate::transcript::{Change, Diff, Earlier, common_ends};
-use crate::{disk, secrets, text};
+use crate::base::text::{self, Digest};
+use crate::base::{disk, secrets};
+use crate::conversation::host::{Event, Host, Showing};
+use crate::conversation::store::{Contents, SessionId};
+use crate::conversation::transcript::{Change, Diff, Earlier, common_ends};
+use crate::permissions::Place;
+use crate::settings::locations::Dirs;
 
 /// A larger file can be read a page at a time, and not edited.
 const MAX_FILE: u64 = 128 << 20;

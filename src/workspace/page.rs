@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::io::{self, BufRead, Read};
 use std::path::Path;
 
-use crate::{secrets, text};
+use crate::base::{secrets, text};
 
 pub const MAX_LINES: usize = 2000;
 const MAX_BYTES: usize = 50 << 10;

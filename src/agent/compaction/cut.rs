@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use crate::picture::Picture;
-use crate::text;
+use crate::base::image::Picture;
+use crate::base::text;
+use crate::conversation::transcript::{Item, Step, Transcript};
 use crate::tools::Kit;
-use crate::transcript::{Item, Step, Transcript};
 
 /// Shares of the context in use.
 const RECENT_PERCENT: u64 = 15;

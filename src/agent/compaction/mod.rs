@@ -9,11 +9,13 @@ use serde_json::json;
 
 use super::subagent::Relay;
 use super::{Agent, Halt};
+use crate::base::text;
 use crate::cascade::{Encoder, Error, Fault, Finish, Target};
-use crate::hooks::Point;
-use crate::host::{Event, Stage};
-use crate::text;
-use crate::transcript::{CallKey, Compaction, Entry, Item, Prefix, Prompt, tokens_in};
+use crate::conversation::host::{Event, Stage};
+use crate::conversation::transcript::{
+    CallKey, Compaction, Entry, Item, Prefix, Prompt, tokens_in,
+};
+use crate::process::hooks::Point;
 
 const MAX_HALVINGS: usize = 4;
 const SUMMARISER: &str = "You write handover notes for a coding agent whose conversation has outgrown its memory. \

@@ -1,6 +1,6 @@
 use super::*;
-use crate::cascade::Team;
-use crate::choice::Choices;
+use crate::conversation::choices::Choices;
+use crate::settings::team::Team;
 
 fn row(uid: &str, label: &str) -> ModelRow {
     ModelRow {

@@ -6,18 +6,19 @@ use std::time::Duration;
 use clap::ValueEnum;
 
 use super::{Finding, Mark};
-use crate::account::{Account, Link, Standing, report};
-use crate::cascade::Origin;
+use crate::base::paths;
+use crate::cascade::account::{Account, Link, Standing, report};
+use crate::cascade::connect;
 use crate::cli::register::Editor;
-use crate::config::Config;
-use crate::connect;
-use crate::hooks::Hooks;
-use crate::instructions::Instructions;
+use crate::conversation::store::SessionId;
 use crate::mcp::Servers;
-use crate::paths::{self, Dirs};
+use crate::process::hooks::Hooks;
 use crate::process::{self, Jobs, Shell, Tree};
-use crate::project::{Project, Site};
-use crate::store::SessionId;
+use crate::settings::config::Config;
+use crate::settings::instructions::Instructions;
+use crate::settings::locations::Dirs;
+use crate::settings::project::{Project, Site};
+use crate::settings::team::Origin;
 
 const SERVER_PATIENCE: Duration = Duration::from_secs(20);
 

@@ -6,10 +6,10 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use super::{Finding, Mark};
-use crate::account::Account;
-use crate::host::{Consent, Event, Host, Permission, Setting};
+use crate::cascade::account::Account;
+use crate::conversation::host::{Consent, Event, Host, Permission, Setting};
+use crate::conversation::store::SessionId;
 use crate::session::{Error, Input, Manager, Opening, Part};
-use crate::store::SessionId;
 
 #[derive(Default)]
 struct Listener {

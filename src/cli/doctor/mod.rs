@@ -12,8 +12,8 @@ use serde::Serialize;
 use super::args::DoctorOptions;
 use super::terminal::{BAD, GOOD, WARNING};
 use super::{Failure, logging, print, safe, tell};
-use crate::account::{Account, report};
 use crate::cascade;
+use crate::cascade::account::{Account, report};
 
 const LOG_LINES: usize = 200;
 
@@ -190,7 +190,7 @@ fn write_report(account: &Account, rows: &[Row]) -> Result<String, Failure> {
         lines[lines.len().saturating_sub(LOG_LINES)..].join("\n")
     );
     let path = account.dirs.logs().join("report.txt");
-    crate::disk::write_private(
+    crate::base::disk::write_private(
         &path,
         safe(&text)
             .replace(&*account.dirs.home.to_string_lossy(), "~")

@@ -13,8 +13,8 @@ use parking_lot::Mutex;
 use scanner::{Found, Scanner, Wanted};
 use tokio_util::sync::CancellationToken;
 
-use crate::choice::Mode;
-use crate::project::Project;
+use crate::conversation::choices::Mode;
+use crate::settings::project::Project;
 
 const MAX_HITS: usize = 200;
 const MAX_BYTES: usize = 40 << 10;
@@ -161,7 +161,7 @@ impl Scope {
         let results = Mutex::new(Results::default());
         let policy = self.project.policy();
         // In a repository, as for git, no ignore file above it counts.
-        let in_repository = crate::paths::repository_root(&self.root).is_some();
+        let in_repository = crate::base::paths::repository_root(&self.root).is_some();
         let mut walk = WalkBuilder::new(&self.root);
         let threads = std::thread::available_parallelism()
             .map_or(1, usize::from)

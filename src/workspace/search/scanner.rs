@@ -9,7 +9,7 @@ use grep_regex::RegexMatcher;
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 
 use super::MAX_HITS;
-use crate::text;
+use crate::base::text;
 
 const MAX_LINE: usize = 300;
 /// A file with a longer line is searched only up to it.

@@ -1,0 +1,9 @@
+//! What any part may need, and that knows nothing of agents.
+
+pub mod disk;
+pub mod image;
+pub mod jsonc;
+pub mod paths;
+pub mod secrets;
+pub mod stored_path;
+pub mod text;

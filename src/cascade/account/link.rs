@@ -1,0 +1,279 @@
+//! All that one key has fetched: the user JWT, the roster, the team's policy and the plan.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::catalog::{Cache, Catalog};
+use super::credentials::Source;
+use super::remote::{Fetch, Remote};
+use crate::cascade::{Client, Error, Fault, Pass, Plan, Roster, connect};
+use crate::settings::locations::Dirs;
+use crate::settings::team::{Membership, Team};
+
+const ROSTER_AGE: Duration = Duration::from_secs(3600);
+const TEAM_AGE: Duration = Duration::from_secs(600);
+/// How long a prompt waits for the team's policy before the last copy binds.
+const TEAM_WAIT: Duration = Duration::from_secs(3);
+/// In seconds of the JWT's life: below the first it is renewed in the background, below the second it is not used.
+const RENEW_BELOW: i64 = 300;
+const USABLE_ABOVE: i64 = 30;
+const WARNING_PERCENTS: [i32; 2] = [5, 20];
+
+pub struct Link {
+    pub client: Client,
+    pub source: Source,
+    cache: Cache,
+    state: Mutex<State>,
+    pass: Remote<Pass>,
+    roster: Remote<()>,
+    team: Remote<()>,
+    plan: Remote<Plan>,
+}
+
+#[derive(Default)]
+struct State {
+    pass: Option<Pass>,
+    catalog: Arc<Catalog>,
+    /// Gone once another key is in force.
+    publisher: Option<watch::Sender<Arc<Catalog>>>,
+    team_was_tried: bool,
+    plan: Option<Plan>,
+    warned: HashSet<(&'static str, i32)>,
+    paying_overage: bool,
+}
+
+impl Link {
+    pub(super) fn new(
+        client: Client,
+        source: Source,
+        dirs: &Dirs,
+        publisher: watch::Sender<Arc<Catalog>>,
+    ) -> Arc<Self> {
+        let cache = Cache::of(&client, dirs);
+        let catalog = Arc::new(cache.catalog());
+        publisher.send_replace(catalog.clone());
+        let state = Mutex::new(State {
+            catalog,
+            publisher: Some(publisher),
+            ..State::default()
+        });
+        let (pass, roster, team, plan) = Default::default();
+        Arc::new(Self {
+            client,
+            source,
+            cache,
+            state,
+            pass,
+            roster,
+            team,
+            plan,
+        })
+    }
+
+    pub(super) fn retire(&self) {
+        self.state.lock().publisher = None;
+    }
+
+    /// Starts every fetch that a prompt will need, and so opens the connections, while the user types.
+    pub fn warm(self: &Arc<Self>) {
+        drop((
+            self.usable_pass(),
+            self.fetch_team(TEAM_AGE),
+            self.fetch_roster(ROSTER_AGE),
+            self.plan(Duration::MAX),
+        ));
+    }
+
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.state.lock().catalog.clone()
+    }
+
+    fn publish(&self, change: impl FnOnce(&mut Catalog)) {
+        let mut state = self.state.lock();
+        let mut catalog = Catalog::clone(&state.catalog);
+        change(&mut catalog);
+        state.catalog = Arc::new(catalog.with_allowed_models());
+        if let Some(publisher) = &state.publisher {
+            publisher.send_replace(state.catalog.clone());
+        }
+    }
+
+    /// The JWT if it will do, or else the fetch of a new one.
+    fn usable_pass(self: &Arc<Self>) -> Result<Pass, Fetch<Pass>> {
+        let pass = self.state.lock().pass.clone();
+        let left = |pass: &Pass| {
+            pass.jwt.expiry().map_or(i64::MAX, |exp| {
+                exp.saturating_sub(Timestamp::now().as_second())
+            })
+        };
+        match pass.map(|pass| (left(&pass), pass)) {
+            Some((RENEW_BELOW.., pass)) => Ok(pass),
+            Some((USABLE_ABOVE.., pass)) => {
+                drop(self.fetch_pass(Duration::from_secs(USABLE_ABOVE as u64)));
+                Ok(pass)
+            }
+            _ => Err(self.fetch_pass(Duration::ZERO)),
+        }
+    }
+
+    pub async fn pass(self: &Arc<Self>) -> Result<Pass, Error> {
+        match self.usable_pass() {
+            Ok(pass) => Ok(pass),
+            Err(fetch) => fetch.await,
+        }
+    }
+
+    /// Drops the JWT, which the server refused.
+    pub fn forget_pass(&self) {
+        self.state.lock().pass = None;
+    }
+
+    fn fetch_pass(self: &Arc<Self>, max_age: Duration) -> Fetch<Pass> {
+        let link = self.clone();
+        self.pass.fetch(max_age, async move || {
+            let pass = link.client.pass().await?;
+            if pass.host != link.client.base {
+                tokio::spawn(connect::open_connection(pass.host.clone()));
+            }
+            link.state.lock().pass = Some(pass.clone());
+            Ok(pass)
+        })
+    }
+
+    pub fn fetch_roster(self: &Arc<Self>, max_age: Duration) -> Fetch<()> {
+        let link = self.clone();
+        self.roster.fetch(max_age, async move || {
+            let roster = Arc::new(link.client.roster().await?);
+            if roster.models.is_empty() {
+                return Err(Error::new(
+                    Fault::Outdated,
+                    "The account lists no models, which may mean an old client version",
+                ));
+            }
+            if link.catalog().listed.as_ref() != Some(&roster) {
+                link.cache.save(Cache::ROSTER, roster.clone()).await;
+                link.publish(|catalog| catalog.listed = Some(roster));
+            }
+            Ok(())
+        })
+    }
+
+    pub fn fetch_team(self: &Arc<Self>, max_age: Duration) -> Fetch<()> {
+        let link = self.clone();
+        self.team.fetch(max_age, async move || {
+            // Without it every call asks, so one passing fault is not enough to go without.
+            let team = Arc::new(match link.client.team().await {
+                Err(error) if error.fault == Fault::Passing => link.client.team().await?,
+                result => result?,
+            });
+            if link.catalog().fetched_team.as_ref() != Some(&team) {
+                link.cache.save(Cache::TEAM, team.clone()).await;
+                link.publish(|catalog| catalog.fetched_team = Some(team));
+            }
+            Ok(())
+        })
+    }
+
+    /// The policy that binds. Once it is known, it is refreshed in the background and no call waits for it.
+    pub async fn team(self: &Arc<Self>) -> Arc<Team> {
+        let was_tried = self.state.lock().team_was_tried;
+        let catalog = self.catalog();
+        let is_single_user = matches!(catalog.membership, Membership::SingleUser { .. });
+        if was_tried && !catalog.has_copy_of_team() && !is_single_user {
+            self.wait_for_team(TEAM_WAIT).await;
+        } else {
+            self.first_try_of_team().await;
+        }
+        self.catalog().team()
+    }
+
+    /// Only the first call waits for the server. Later ones refresh the policy in the background.
+    async fn first_try_of_team(self: &Arc<Self>) {
+        if self.state.lock().team_was_tried {
+            drop(self.fetch_team(TEAM_AGE));
+            return;
+        }
+        let patience = if self.catalog().has_copy_of_team() {
+            TEAM_WAIT
+        } else {
+            Duration::MAX
+        };
+        self.wait_for_team(patience).await;
+        self.state.lock().team_was_tried = true;
+    }
+
+    /// A failure needs no handling here: the catalog says what binds without an answer.
+    async fn wait_for_team(self: &Arc<Self>, patience: Duration) {
+        // The plan says whether there is a team, and so how the policy is read.
+        let plan = self.plan(Duration::MAX);
+        let _ = timeout(patience, self.fetch_team(TEAM_AGE)).await;
+        let catalog = self.catalog();
+        if catalog.membership == Membership::Unknown || !catalog.has_copy_of_team() {
+            let _ = timeout(TEAM_WAIT, plan).await;
+        }
+    }
+
+    /// The models that the user may choose. Waits for the server only if there is no copy.
+    pub async fn roster(self: &Arc<Self>) -> Result<Arc<Roster>, Error> {
+        let fetch = self.fetch_roster(ROSTER_AGE);
+        self.first_try_of_team().await;
+        if self.catalog().allowed.is_none() {
+            fetch.await?;
+        }
+        Ok(self.catalog().allowed.clone().unwrap_or_default())
+    }
+
+    pub fn plan(self: &Arc<Self>, max_age: Duration) -> Fetch<Plan> {
+        let link = self.clone();
+        self.plan.fetch(max_age, async move || {
+            let plan = link.client.plan().await?;
+            link.state.lock().plan = Some(plan.clone());
+            let membership = plan.membership;
+            if link.catalog().membership != membership {
+                link.publish(|catalog| catalog.membership = membership);
+                link.cache
+                    .save(Cache::MEMBERSHIP, Arc::new(membership))
+                    .await;
+            }
+            Ok(plan)
+        })
+    }
+
+    /// What the user has not heard yet about their quota. `overage` is whether the last round was paid for.
+    pub fn warnings(&self, overage: bool) -> Vec<String> {
+        let State {
+            plan,
+            warned,
+            paying_overage,
+            ..
+        } = &mut *self.state.lock();
+        let mut warnings = Vec::new();
+        for quota in plan.iter().flat_map(|plan| &plan.quotas) {
+            warned.retain(|(period, percent)| {
+                *period != quota.period || quota.percent_left <= *percent
+            });
+            let crossed = WARNING_PERCENTS
+                .into_iter()
+                .filter(|percent| quota.percent_left <= *percent);
+            if crossed
+                .filter(|percent| warned.insert((quota.period, *percent)))
+                .count()
+                > 0
+            {
+                warnings.push(format!("{quota}."));
+            }
+        }
+        if overage && !std::mem::replace(paying_overage, true) {
+            warnings.push(
+                "Your quota is used up, and you are now paying for overage. See /usage.".into(),
+            );
+        }
+        warnings
+    }
+}

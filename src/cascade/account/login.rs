@@ -1,0 +1,234 @@
+//! One attempt at the browser sign-in: PKCE, the exchange of its code, and the page that the browser returns to.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use oauth2::{CsrfToken, PkceCodeChallenge, PkceCodeVerifier};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::time::timeout;
+use url::Url;
+
+use super::credentials;
+use crate::base::paths;
+use crate::base::secrets::Secret;
+use crate::cascade;
+use crate::cascade::connect::{self, Endpoint};
+use crate::settings::locations::Dirs;
+
+const APP: &str = "https://app.devin.ai";
+const API: &str = "https://api.devin.ai";
+const USUAL_PORT: u16 = 59653;
+const LIFETIME: Duration = Duration::from_secs(15 * 60);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_REQUEST: usize = 64 << 10;
+
+/// How the code gets back to us.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Route {
+    Callback,
+    Paste,
+}
+
+pub struct Attempt {
+    /// For the user to open.
+    pub address: String,
+    state: CsrfToken,
+    verifier: PkceCodeVerifier,
+    app: Endpoint,
+    api: Endpoint,
+    dirs: Arc<Dirs>,
+    result: watch::Sender<Option<Result<(), String>>>,
+}
+
+impl Attempt {
+    pub async fn start(dirs: Arc<Dirs>, route: Route) -> Result<Arc<Self>, String> {
+        let host = |usual: &str| {
+            Endpoint::parse(
+                &paths::variable("CASCADE_ACP_AUTH_URL")
+                    .map_or(usual.into(), |url| url.to_string_lossy().into_owned()),
+            )
+        };
+        let (app, api) = (host(APP)?, host(API)?);
+        let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
+        let state = CsrfToken::new_random();
+        let mut query = vec![
+            ("state", state.secret().clone()),
+            ("prompt", "select_account".into()),
+            ("response_type", "code".into()),
+            ("code_challenge", challenge.as_str().into()),
+            ("code_challenge_method", "S256".into()),
+        ];
+        let listener = match route {
+            Route::Paste => None,
+            Route::Callback => Some(
+                listen()
+                    .await
+                    .map_err(|error| format!("No port is free for the sign-in: {error}"))?,
+            ),
+        };
+        query.push(match &listener {
+            Some((_, port)) => ("redirect_uri", format!("http://127.0.0.1:{port}/callback")),
+            None => ("cli_pkce_marker", "1".into()),
+        });
+        let address = Url::parse_with_params(&app.join("auth/cli/continue"), query)
+            .map_err(|error| error.to_string())?
+            .into();
+        let attempt = Arc::new(Self {
+            address,
+            state,
+            verifier,
+            app,
+            api,
+            dirs,
+            result: watch::Sender::new(None),
+        });
+        if let Some((listener, _)) = listener {
+            tokio::spawn(attempt.clone().serve(listener));
+        }
+        Ok(attempt)
+    }
+
+    /// Waits until the attempt has ended, by whichever route.
+    pub async fn ended(&self) -> Result<(), String> {
+        let mut result = self.result.subscribe();
+        let ended = result
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|result| result.clone());
+        ended.unwrap_or(Ok(()))
+    }
+
+    pub fn give_up(&self, why: &str) {
+        self.result.send_if_modified(|result| {
+            result.is_none() && result.replace(Err(why.to_owned())).is_none()
+        });
+    }
+
+    /// Finishes with what the user pasted: the address that the browser landed on, or the code alone.
+    pub async fn complete(&self, pasted: &str) -> Result<(), String> {
+        let pasted = pasted.trim().trim_matches(['<', '>', '"', '\'', '`']);
+        match pasted.split_once('?') {
+            Some((_, query)) => self.exchange(&self.code_in(query)?).await,
+            None => self.exchange(pasted).await,
+        }
+    }
+
+    fn code_in(&self, query: &str) -> Result<String, String> {
+        let field = |name: &str| {
+            url::form_urlencoded::parse(query.as_bytes())
+                .find(|(key, _)| key == name)
+                .map(|(_, value)| value.into_owned())
+        };
+        if field("state").as_ref() != Some(self.state.secret()) {
+            return Err(
+                "That address belongs to another sign-in attempt. Use the newest link.".into(),
+            );
+        }
+        field("code").ok_or_else(|| {
+            let cause = field("error_description")
+                .or_else(|| field("error"))
+                .unwrap_or("no code came".into());
+            let why = format!(
+                "The sign-in was not granted: {}",
+                crate::base::text::one_line(&cause, 200)
+            );
+            self.give_up(&why);
+            why
+        })
+    }
+
+    async fn exchange(&self, code: &str) -> Result<(), String> {
+        let code = Secret::new(code);
+        let address = self.api.join("auth/cli/token");
+        let request = async {
+            let body = serde_json::json!({ "code": code.expose(), "code_verifier": self.verifier.secret() });
+            let response = connect::client_for(&address)
+                .await?
+                .post(&address)
+                .timeout(REQUEST_TIMEOUT)
+                .json(&body)
+                .send()
+                .await?;
+            connect::read_up_to(connect::successful(response).await?, MAX_REQUEST).await
+        };
+        let (reply, _) = request
+            .await
+            .map_err(|error| format!("The sign-in failed: {}", cascade::Error::from(error)))?;
+        let reply: serde_json::Value = serde_json::from_slice(&reply).unwrap_or_default();
+        let token = reply["token"]
+            .as_str()
+            .filter(|token| !token.is_empty())
+            .ok_or("The sign-in failed: no token came")?;
+        credentials::save_sign_in(
+            &self.dirs,
+            &Secret::new(token),
+            self.api.as_str(),
+            self.app.as_str(),
+        )?;
+        self.result.send_replace(Some(Ok(())));
+        Ok(())
+    }
+
+    async fn serve(self: Arc<Self>, listener: TcpListener) {
+        let accepting = async {
+            while let Ok((socket, _)) = listener.accept().await {
+                // Browsers open connections that they never use.
+                tokio::spawn(timeout(2 * REQUEST_TIMEOUT, self.clone().answer(socket)));
+            }
+        };
+        tokio::select! {
+            _ = self.ended() => {}
+            _ = timeout(LIFETIME, accepting) => self.give_up("The sign-in was not finished within 15 minutes."),
+        }
+    }
+
+    async fn answer(self: Arc<Self>, mut socket: TcpStream) -> std::io::Result<()> {
+        let mut lines = BufReader::new((&mut socket).take(MAX_REQUEST as u64)).lines();
+        let request = lines.next_line().await?.unwrap_or_default();
+        while lines
+            .next_line()
+            .await?
+            .is_some_and(|header| !header.is_empty())
+        {}
+        let query = request
+            .split(' ')
+            .nth(1)
+            .and_then(|target| target.strip_prefix("/callback?"));
+        let (status, page) = match query.map(|query| self.code_in(query)) {
+            None => ("404 Not Found", "There is nothing here.".to_owned()),
+            Some(Err(why)) => ("400 Bad Request", why),
+            Some(Ok(code)) => match self
+                .exchange(&code)
+                .await
+                .inspect_err(|why| self.give_up(why))
+            {
+                Ok(()) => (
+                    "200 OK",
+                    "You are signed in to cascade-acp. You can close this tab.".to_owned(),
+                ),
+                Err(why) => ("400 Bad Request", why),
+            },
+        };
+        // Plain text, so that nothing in it can be markup.
+        let headers = "content-type: text/plain; charset=utf-8\r\nx-content-type-options: nosniff\r\nconnection: close";
+        socket
+            .write_all(
+                format!(
+                    "HTTP/1.1 {status}\r\n{headers}\r\ncontent-length: {}\r\n\r\n{page}",
+                    page.len()
+                )
+                .as_bytes(),
+            )
+            .await
+    }
+}
+
+async fn listen() -> std::io::Result<(TcpListener, u16)> {
+    let addresses = [USUAL_PORT, 0].map(|port| std::net::SocketAddr::from(([127, 0, 0, 1], port)));
+    let listener = TcpListener::bind(&addresses[..]).await?;
+    let port = listener.local_addr()?.port();
+    Ok((listener, port))
+}

@@ -1,0 +1,141 @@
+//! The user's account: which key is in force, signing in, and the link to Cascade that the key gives.
+
+mod catalog;
+pub mod credentials;
+mod link;
+mod login;
+mod remote;
+pub mod report;
+
+use std::sync::Arc;
+
+pub use catalog::Catalog;
+pub use link::Link;
+pub use login::{Attempt, Route};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use crate::cascade::connect::Endpoint;
+use crate::cascade::{self, Error, Fault};
+use crate::settings::config::Config;
+use crate::settings::locations::Dirs;
+
+const USUAL_SERVER: &str = "https://server.codeium.com";
+
+pub struct Account {
+    pub dirs: Arc<Dirs>,
+    link: Mutex<Option<Arc<Link>>>,
+    attempt: Mutex<Option<Arc<Attempt>>>,
+    /// The models and policy of the key in force.
+    pub catalog: watch::Sender<Arc<Catalog>>,
+}
+
+/// The settings and credentials as they are on disk now.
+pub struct Standing {
+    pub config: Config,
+    pub link: Result<Arc<Link>, Error>,
+    /// For the user to read.
+    pub problems: Vec<String>,
+}
+
+impl Account {
+    pub fn new(dirs: Dirs) -> Arc<Self> {
+        Arc::new(Self {
+            dirs: Arc::new(dirs),
+            link: Mutex::default(),
+            attempt: Mutex::default(),
+            catalog: watch::Sender::default(),
+        })
+    }
+
+    /// Reads the settings and credentials again, since another window may have changed them. Uses no network.
+    pub fn standing(&self) -> Standing {
+        let config = Config::load(&self.dirs);
+        let (credential, problems) = credentials::find(&self.dirs);
+        let link = self.link_for(credential, &config);
+        if link.is_err() && self.link.lock().take().is_some() {
+            self.catalog.send_replace(Arc::default());
+        }
+        Standing {
+            problems: [config.problems.clone(), problems].concat(),
+            config,
+            link,
+        }
+    }
+
+    fn link_for(
+        &self,
+        credential: Option<credentials::Credential>,
+        config: &Config,
+    ) -> Result<Arc<Link>, Error> {
+        let credential =
+            credential.ok_or_else(|| Error::new(Fault::Credentials, "You are not signed in"))?;
+        let server = config.base_url.clone().map(|url| {
+            url.or(credential.server)
+                .unwrap_or_else(|| USUAL_SERVER.into())
+        });
+        let client = cascade::Client {
+            base: server
+                .and_then(|url| Endpoint::parse(&url))
+                .map_err(|why| Error::new(Fault::Other, why))?,
+            key: credential.key,
+            version: config.client_version.clone(),
+            keep_requests: config
+                .keep_requests
+                .then(|| self.dirs.logs().join("requests")),
+        };
+        let mut current = self.link.lock();
+        if let Some(link) = current
+            .as_ref()
+            .filter(|link| link.client == client && link.source == credential.source)
+        {
+            return Ok(link.clone());
+        }
+        if let Some(old) = current.take() {
+            old.retire();
+        }
+        Ok(current
+            .insert(Link::new(
+                client,
+                credential.source,
+                &self.dirs,
+                self.catalog.clone(),
+            ))
+            .clone())
+    }
+
+    /// Starts a sign-in in place of any earlier one, and has `open_browser` show its address.
+    pub async fn begin_login(
+        &self,
+        route: Route,
+        open_browser: fn(&str),
+    ) -> Result<Arc<Attempt>, String> {
+        let attempt = Attempt::start(self.dirs.clone(), route).await?;
+        if let Some(earlier) = self.attempt.lock().replace(attempt.clone()) {
+            earlier.give_up("A newer sign-in took its place.");
+        }
+        open_browser(&attempt.address);
+        Ok(attempt)
+    }
+
+    /// Says where that leaves the user.
+    pub fn sign_out(&self) -> Result<String, String> {
+        credentials::remove(&self.dirs)?;
+        self.standing();
+        Ok(match credentials::find(&self.dirs).0 {
+            Some(other) => format!(
+                "No sign-in is saved now, but you are still signed in through {}.",
+                other.source
+            ),
+            None => "Signed out.".to_owned(),
+        })
+    }
+
+    pub async fn complete_login(&self, pasted: &str) -> Result<(), String> {
+        let attempt = self.attempt.lock().clone();
+        attempt
+            .ok_or("No sign-in is waiting for a code. Start one with /login.")?
+            .complete(pasted)
+            .await
+    }
+}

@@ -1,0 +1,264 @@
+//! The Connect protocol over HTTP/1.1: unary calls and server streams. It knows nothing of Devin.
+
+mod envelope;
+mod gzip;
+
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+pub use envelope::Envelope;
+pub use gzip::Deflated;
+use reqwest::{Client, ClientBuilder, RequestBuilder, Response};
+use serde::Deserialize;
+use tokio::time::timeout;
+use url::{Host, Url};
+
+use crate::base::{disk, text};
+
+/// The limit for a frame, an inflated frame and a unary reply.
+const MAX_MESSAGE: usize = 16 << 20;
+const MAX_ERROR_BODY: usize = 64 << 10;
+/// How long headers, and then each frame, may take. A model can think for minutes before its first token.
+const STREAM_SILENCE: Duration = Duration::from_secs(300);
+const UNARY_TIMEOUT: Duration = Duration::from_secs(60);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const IDLE_CONNECTION: Duration = Duration::from_secs(600);
+/// How long the end of a body may trail its last frame before the round goes on without it.
+const BODY_END_GRACE: Duration = Duration::from_millis(20);
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    /// The server, or a gateway, said no. `status` is 200 for an error at the end of a stream.
+    #[error("{message}")]
+    Refused {
+        status: u16,
+        code: String,
+        message: String,
+    },
+    /// The connection failed, or what came was not Connect.
+    #[error("{0}")]
+    Broken(String),
+}
+
+impl From<reqwest::Error> for Error {
+    fn from(error: reqwest::Error) -> Self {
+        Self::Broken(text::causes(&error))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ErrorBody {
+    code: String,
+    #[serde(alias = "detail")]
+    message: String,
+}
+
+/// A base URL that a token may be sent to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Endpoint(String);
+
+impl Endpoint {
+    pub fn parse(address: &str) -> Result<Self, String> {
+        let url = Url::parse(address.trim())
+            .map_err(|error| format!("\"{address}\" is not a URL: {error}"))?;
+        match url.scheme() {
+            "https" => {}
+            "http" if is_loopback(&url) => {}
+            _ => {
+                return Err(format!(
+                    "{address} is refused: a key travels only over https, or to this machine"
+                ));
+            }
+        }
+        Ok(Self(url.as_str().trim_end_matches('/').to_owned()))
+    }
+
+    pub fn join(&self, path: &str) -> String {
+        format!("{}/{path}", self.0)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// The process's HTTP client for `address`, built on first use. No client follows a redirect.
+pub async fn client_for(address: &str) -> Result<&'static Client, Error> {
+    static REMOTE: tokio::sync::OnceCell<Client> = tokio::sync::OnceCell::const_new();
+    static LOCAL: tokio::sync::OnceCell<Client> = tokio::sync::OnceCell::const_new();
+    let builder = || {
+        ClientBuilder::new()
+            .user_agent(concat!("cascade-acp/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .pool_idle_timeout(IDLE_CONNECTION)
+    };
+    // Plain text to this machine must never pass through a proxy, and needs no certificates.
+    Ok(
+        if address.starts_with("http:") && Url::parse(address).is_ok_and(|url| is_loopback(&url)) {
+            LOCAL
+                .get_or_try_init(async || builder().no_proxy().tls_certs_only([]).build())
+                .await?
+        } else {
+            REMOTE
+                .get_or_try_init(|| disk::blocking(move || builder().build()))
+                .await?
+        },
+    )
+}
+
+async fn post(address: &str, content_type: &str) -> Result<RequestBuilder, Error> {
+    let request = client_for(address).await?.post(address);
+    Ok(request
+        .header("content-type", content_type)
+        .header("connect-protocol-version", "1"))
+}
+
+/// Reads a body up to `limit` bytes, and says whether that was all of it.
+pub async fn read_up_to(mut response: Response, limit: usize) -> Result<(Vec<u8>, bool), Error> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend_from_slice(&chunk);
+        if body.len() > limit {
+            body.truncate(limit);
+            return Ok((body, false));
+        }
+    }
+    Ok((body, true))
+}
+
+/// Passes on a successful response. Of a failed one it keeps the JSON error, and never a gateway's page.
+pub async fn successful(response: Response) -> Result<Response, Error> {
+    let status = response.status();
+    if status.is_success() {
+        return Ok(response);
+    }
+    let (body, _) = read_up_to(response, MAX_ERROR_BODY)
+        .await
+        .unwrap_or_default();
+    let ErrorBody { code, message } = serde_json::from_slice(&body).unwrap_or_else(|_| {
+        let message = String::from_utf8_lossy(&body).into_owned();
+        ErrorBody {
+            code: String::new(),
+            message: if message.contains('<') {
+                String::new()
+            } else {
+                message
+            },
+        }
+    });
+    let message = if message.trim().is_empty() {
+        format!("HTTP {status}")
+    } else {
+        message
+    };
+    Err(Error::Refused {
+        status: status.as_u16(),
+        code,
+        message,
+    })
+}
+
+pub async fn unary(address: &str, message: Vec<u8>) -> Result<Vec<u8>, Error> {
+    let request = post(address, "application/proto")
+        .await?
+        .timeout(UNARY_TIMEOUT)
+        .body(message);
+    match read_up_to(successful(request.send().await?).await?, MAX_MESSAGE).await? {
+        (body, true) => Ok(body),
+        (_, false) => Err(Error::Broken("the reply is larger than 16 MiB".into())),
+    }
+}
+
+/// The reply to a streaming call. Dropping it closes the connection.
+pub struct Stream {
+    response: Response,
+    buffer: BytesMut,
+}
+
+impl Stream {
+    pub async fn open(address: &str, message: &[&Deflated]) -> Result<Self, Error> {
+        let request = post(address, "application/connect+proto")
+            .await?
+            .header("connect-content-encoding", "gzip")
+            .header("connect-accept-encoding", "gzip")
+            .header("accept-encoding", "identity")
+            .body(envelope::seal(message));
+        let opening = async { successful(request.send().await?).await };
+        let response = timeout(STREAM_SILENCE, opening)
+            .await
+            .map_err(|_| silence())??;
+        let content_type = response
+            .headers()
+            .get("content-type")
+            .map(|value| value.as_bytes());
+        if content_type.is_some_and(|value| value.starts_with(b"text/html")) {
+            return Err(Error::Broken(
+                "a web page came in place of an answer; a proxy may be in the way".into(),
+            ));
+        }
+        Ok(Self {
+            response,
+            buffer: BytesMut::new(),
+        })
+    }
+
+    /// The next envelope, if it has already arrived.
+    pub fn ready(&mut self) -> Result<Option<Envelope>, Error> {
+        envelope::take(&mut self.buffer)
+    }
+
+    /// Waits for more bytes. `false` is a clean end of the body. Safe to cancel.
+    pub async fn fill(&mut self) -> Result<bool, Error> {
+        let chunk: Option<Bytes> = timeout(STREAM_SILENCE, self.response.chunk())
+            .await
+            .map_err(|_| silence())??;
+        match chunk {
+            Some(chunk) => self.buffer.extend_from_slice(&chunk),
+            None if self.buffer.is_empty() => return Ok(false),
+            None => return Err(Error::Broken("the stream ended inside a frame".into())),
+        }
+        Ok(true)
+    }
+
+    /// Reads the body to its end, since only then is the connection used again.
+    pub async fn finish(mut self) {
+        if timeout(BODY_END_GRACE, self.response.chunk())
+            .await
+            .is_err()
+        {
+            tokio::spawn(timeout(
+                CONNECT_TIMEOUT,
+                read_up_to(self.response, MAX_ERROR_BODY),
+            ));
+        }
+    }
+}
+
+fn silence() -> Error {
+    Error::Broken(format!(
+        "the server was silent for {} s",
+        STREAM_SILENCE.as_secs()
+    ))
+}
+
+/// Leaves an open connection to `host` in the pool.
+pub async fn open_connection(host: Endpoint) -> Result<(), Error> {
+    client_for(host.as_str())
+        .await?
+        .head(host.as_str())
+        .timeout(CONNECT_TIMEOUT)
+        .send()
+        .await?;
+    Ok(())
+}

@@ -1,0 +1,219 @@
+//! The user's files as they were, for undo alone. It is private and no session file, since it holds keys and all.
+//!
+//! One SQLite database serves all sessions and processes. A content is stored once, under its hash. A large one is
+//! cut where its own bytes say, so a small change to it adds only the piece that changed.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
+
+use super::SessionId;
+use crate::base::disk;
+use crate::base::text::Digest;
+
+const FILE: &str = "contents.sqlite";
+const MIN_PIECE: usize = 16 << 10;
+const USUAL_PIECE: usize = 64 << 10;
+const MAX_PIECE: usize = 256 << 10;
+const BUSY_WAIT: Duration = Duration::from_secs(30);
+
+/// An object holds either `bytes`, or in `pieces` the digests of other objects, one on each line.
+const SCHEMA: &str = "
+    PRAGMA auto_vacuum = INCREMENTAL;
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    PRAGMA journal_size_limit = 0;
+    PRAGMA secure_delete = FAST;
+    PRAGMA cache_size = -256;
+    CREATE TABLE IF NOT EXISTS objects (digest TEXT NOT NULL UNIQUE, pieces TEXT, bytes BLOB);
+    CREATE TABLE IF NOT EXISTS uses (
+        digest TEXT, session TEXT, time INTEGER NOT NULL, PRIMARY KEY (digest, session)
+    ) WITHOUT ROWID;";
+
+#[derive(Debug, thiserror::Error)]
+pub enum ContentError {
+    #[error("its earlier content is no longer kept")]
+    Gone,
+    #[error("the store of earlier contents cannot be used: {0}")]
+    Database(#[from] rusqlite::Error),
+    #[error("the store of earlier contents cannot be used: {0}")]
+    Io(#[from] io::Error),
+}
+
+/// One session's use of the store. Every method may wait for the disk.
+pub struct Contents {
+    folder: PathBuf,
+    session: SessionId,
+    /// Opened at the first use.
+    database: Mutex<Option<Connection>>,
+    /// What the disk had no room for. It serves until the process ends.
+    unsaved: Mutex<HashMap<Digest, Vec<u8>>>,
+}
+
+impl Contents {
+    pub fn new(folder: PathBuf, session: SessionId) -> Self {
+        Self {
+            folder,
+            session,
+            database: Mutex::default(),
+            unsaved: Mutex::default(),
+        }
+    }
+
+    /// After an error the content is held in memory.
+    pub fn keep(&self, digest: &Digest, content: &[u8]) -> Result<(), ContentError> {
+        let kept = self.write(|transaction| self.insert_content(transaction, digest, content));
+        if kept.is_err() {
+            self.unsaved.lock().insert(digest.clone(), content.to_vec());
+        }
+        kept
+    }
+
+    pub fn get(&self, digest: &Digest) -> Result<Vec<u8>, ContentError> {
+        if let Some(content) = self.unsaved.lock().get(digest) {
+            return Ok(content.clone());
+        }
+        let mut content = Vec::new();
+        self.with_database(|database| append_object(database, digest.as_str(), &mut content))?;
+        // This also finds a piece that is missing or damaged.
+        if Digest::of(&content) == *digest {
+            Ok(content)
+        } else {
+            Err(ContentError::Gone)
+        }
+    }
+
+    /// Keeps all that this session uses for a copy of it too.
+    pub fn share_with(&self, fork: SessionId) -> Result<(), ContentError> {
+        if !self.folder.join(FILE).exists() {
+            return Ok(());
+        }
+        let copy =
+            "INSERT OR IGNORE INTO uses SELECT digest, ?1, time FROM uses WHERE session = ?2";
+        self.write(|transaction| {
+            transaction
+                .execute(copy, [fork.to_string(), self.session.to_string()])
+                .map(drop)
+        })
+    }
+
+    /// Frees what no other session uses.
+    pub fn release(&self) -> Result<(), ContentError> {
+        if !self.folder.join(FILE).exists() {
+            return Ok(());
+        }
+        self.write(|transaction| {
+            transaction.execute(
+                "DELETE FROM uses WHERE session = ?1",
+                [self.session.to_string()],
+            )?;
+            transaction
+                .execute_batch("DELETE FROM objects WHERE digest NOT IN (SELECT digest FROM uses)")
+        })?;
+        self.with_database(|database| {
+            // Each step of this statement frees one page.
+            database
+                .prepare("PRAGMA incremental_vacuum")?
+                .query_map([], |_| Ok(()))?
+                .try_for_each(|step| step)?;
+            database.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+        })
+    }
+
+    fn insert_content(
+        &self,
+        transaction: &Transaction,
+        digest: &Digest,
+        content: &[u8],
+    ) -> rusqlite::Result<()> {
+        if content.len() <= MAX_PIECE {
+            return self.insert_object(transaction, digest, None, Some(content));
+        }
+        let mut pieces = String::new();
+        for cut in fastcdc::v2020::FastCDC::new(content, MIN_PIECE, USUAL_PIECE, MAX_PIECE) {
+            let piece = &content[cut.offset..cut.offset + cut.length];
+            let piece_digest = Digest::of(piece);
+            self.insert_object(transaction, &piece_digest, None, Some(piece))?;
+            pieces.extend([piece_digest.as_str(), "\n"]);
+        }
+        self.insert_object(transaction, digest, Some(&pieces), None)
+    }
+
+    fn insert_object(
+        &self,
+        transaction: &Transaction,
+        digest: &Digest,
+        pieces: Option<&str>,
+        bytes: Option<&[u8]>,
+    ) -> rusqlite::Result<()> {
+        transaction
+            .prepare_cached("INSERT OR IGNORE INTO objects VALUES (?1, ?2, ?3)")?
+            .execute(params![digest.as_str(), pieces, bytes])?;
+        transaction
+            .prepare_cached("INSERT OR REPLACE INTO uses VALUES (?1, ?2, ?3)")?
+            .execute(params![
+                digest.as_str(),
+                self.session.to_string(),
+                jiff::Timestamp::now().as_millisecond()
+            ])?;
+        Ok(())
+    }
+
+    fn write(
+        &self,
+        change: impl FnOnce(&Transaction) -> rusqlite::Result<()>,
+    ) -> Result<(), ContentError> {
+        self.with_database(|database| {
+            let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            change(&transaction)?;
+            transaction.commit()
+        })
+    }
+
+    fn with_database<T>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, ContentError> {
+        let mut slot = self.database.lock();
+        let database = match &mut *slot {
+            Some(database) => database,
+            None => slot.insert(open(&self.folder)?),
+        };
+        Ok(work(database)?)
+    }
+}
+
+fn open(folder: &Path) -> Result<Connection, ContentError> {
+    disk::create_private_dir(folder)?;
+    // SQLite does not wait while another process turns a new database to WAL, so they take turns here.
+    let setting_up = disk::private().open(folder.join("setup.lock"))?;
+    setting_up.lock()?;
+    let opened = Connection::open(folder.join(FILE)).and_then(|database| {
+        database.busy_timeout(BUSY_WAIT)?;
+        database.execute_batch(SCHEMA)?;
+        Ok(database)
+    });
+    setting_up.unlock()?;
+    Ok(opened?)
+}
+
+fn append_object(
+    database: &Connection,
+    digest: &str,
+    content: &mut Vec<u8>,
+) -> rusqlite::Result<()> {
+    let object: Option<(Option<String>, Option<Vec<u8>>)> = database
+        .prepare_cached("SELECT pieces, bytes FROM objects WHERE digest = ?1")?
+        .query_row([digest], |row| Ok((row.get(0)?, row.get(1)?)))
+        .optional()?;
+    let (pieces, bytes) = object.unwrap_or_default();
+    content.extend(bytes.unwrap_or_default());
+    pieces
+        .unwrap_or_default()
+        .lines()
+        .try_for_each(|piece| append_object(database, piece, content))
+}

@@ -1,0 +1,119 @@
+//! A change to one file. The transcript names the contents, and the store beside it holds the earlier one.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::text::Digest;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    #[serde(with = "crate::base::stored_path")]
+    pub path: PathBuf,
+    /// What the change left. `None` if it deleted the file.
+    pub after: Option<Digest>,
+    /// `None` if it made the file.
+    pub before: Option<Earlier>,
+    /// The permission bits that the file had.
+    pub mode: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Earlier {
+    Stored(Digest),
+    /// Only in sessions that began in format 1.
+    Splice(Splice),
+}
+
+/// The old content: the new one's first `head` bytes, then `middle`, then its last `tail` bytes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Splice {
+    head: usize,
+    #[serde(with = "base64_bytes")]
+    middle: Vec<u8>,
+    tail: usize,
+}
+
+/// How many bytes two contents share at their start, and how many more at their end.
+pub fn common_ends(old: &[u8], new: &[u8]) -> (usize, usize) {
+    const BLOCK: usize = 1024;
+    let blocks = old
+        .chunks_exact(BLOCK)
+        .zip(new.chunks_exact(BLOCK))
+        .take_while(|(a, b)| a == b)
+        .count()
+        * BLOCK;
+    let head = blocks
+        + old[blocks..]
+            .iter()
+            .zip(&new[blocks..])
+            .take_while(|(a, b)| a == b)
+            .count();
+    let (old, new) = (&old[head..], &new[head..]);
+    let blocks = old
+        .rchunks_exact(BLOCK)
+        .zip(new.rchunks_exact(BLOCK))
+        .take_while(|(a, b)| a == b)
+        .count()
+        * BLOCK;
+    let rest = old[..old.len() - blocks]
+        .iter()
+        .rev()
+        .zip(new[..new.len() - blocks].iter().rev());
+    (head, blocks + rest.take_while(|(a, b)| a == b).count())
+}
+
+impl Change {
+    /// Whether a file with the content `now` is as it was before the change.
+    pub fn started_from(&self, now: Option<&Digest>) -> bool {
+        match &self.before {
+            None => now.is_none(),
+            Some(Earlier::Stored(before)) => now == Some(before),
+            Some(Earlier::Splice(_)) => false,
+        }
+    }
+}
+
+impl Splice {
+    pub fn apply(&self, new: &[u8]) -> Option<Vec<u8>> {
+        let end = new.len().checked_sub(self.tail)?;
+        Some([new.get(..self.head)?, &self.middle, &new[end..]].concat())
+    }
+}
+
+pub(super) mod base64_bytes {
+    use base64::Engine;
+    use base64::prelude::BASE64_STANDARD;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+        BASE64_STANDARD
+            .decode(String::deserialize(deserializer)?)
+            .map_err(serde::de::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn common_ends_are_shared_and_do_not_overlap(shared in 0..3000usize, old in "[ab]{0,9}", new in "[ab]{0,9}") {
+            let pad = |middle: &str| format!("{0}{middle}{0}", "a".repeat(shared)).into_bytes();
+            let (old, new) = (pad(&old), pad(&new));
+            let (head, tail) = common_ends(&old, &new);
+            let splice = Splice { head, middle: old[head..old.len() - tail].to_vec(), tail };
+            prop_assert!(head + tail <= new.len() && head + tail >= 2 * shared);
+            prop_assert_eq!(splice.apply(&new), Some(old));
+        }
+    }
+}

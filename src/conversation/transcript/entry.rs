@@ -1,0 +1,143 @@
+//! The entries of a transcript. Their serialised form is the session file format: see `docs/sessions.md`.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Answer, CallKey, CallView, Effects, Outcome, Usage, is_default};
+use crate::base::image::Picture;
+use crate::base::text::Digest;
+use crate::conversation::choices::Choices;
+
+/// Every variant has fields or braces, so that every line of the file is a JSON object.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    Prefix(Arc<Prefix>),
+    Choices(Choices),
+    /// Starts a turn.
+    Prompt(Arc<Prompt>),
+    /// The user's words inside a turn.
+    Steer(Arc<Prompt>),
+    Note(Arc<Note>),
+    Answer(Arc<Answer>),
+    Started {
+        key: CallKey,
+        view: Arc<CallView>,
+    },
+    Finished {
+        key: CallKey,
+        outcome: Arc<Outcome>,
+    },
+    /// What a subagent or a summary did and cost, outside this conversation's own steps.
+    Aside {
+        effects: Effects,
+        usage: Usage,
+    },
+    Compaction(Arc<Compaction>),
+    /// Shown to the user, and never to the model.
+    Remark(Remark),
+    /// The newest prompt was refused, and leaves the model's history.
+    Withdrawn {},
+    /// The server refused this model's signatures, so they are left out from here on. An entry in an older file names
+    /// no model and has no effect: the next refusal shows which model it was.
+    Unsigned {
+        #[serde(default)]
+        model: String,
+    },
+    /// Takes back the last turn that still stands.
+    Undo {},
+}
+
+/// What every request starts with. It is stored so that the server's cache survives a restart.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Prefix {
+    pub system: String,
+    pub tools: Vec<ToolSpec>,
+    /// The guidance that `system` holds.
+    pub told: Vec<Told>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    pub schema: serde_json::Value,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub audience: Audience,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Audience {
+    #[default]
+    Every,
+    OpenAi,
+}
+
+/// A standing instruction that the model has: what it is about, and which text it was.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Told {
+    pub topic: String,
+    pub digest: Digest,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Prompt {
+    /// What the user wrote.
+    pub typed: String,
+    /// What the model reads, where attachments or a workflow make that differ.
+    #[serde(skip_serializing_if = "is_default")]
+    pub expanded: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub images: Vec<Picture>,
+}
+
+impl Prompt {
+    pub fn typed(text: impl Into<String>) -> Self {
+        Self {
+            typed: text.into(),
+            ..Self::default()
+        }
+    }
+
+    pub fn text(&self) -> &str {
+        self.expanded.as_ref().unwrap_or(&self.typed)
+    }
+}
+
+/// Read by the model, and not shown. One with `told` outlives a compaction.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    pub text: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub told: Option<Told>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Compaction {
+    pub key: CallKey,
+    /// The model's own summary, which the user is shown.
+    pub summary: String,
+    /// The user's words from the part that was replaced, oldest first.
+    pub words: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub images: Vec<Picture>,
+    /// The plan, files, jobs and last error, gathered without a model.
+    pub facts: String,
+    /// How many of the newest items stay as they are.
+    pub kept: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remark {
+    /// A slash command, as typed.
+    Command(Arc<Prompt>),
+    /// Its answer, in Markdown.
+    Reply(String),
+    Notice(String),
+    /// Why a turn failed.
+    Failure(String),
+}

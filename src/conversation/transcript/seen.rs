@@ -1,0 +1,44 @@
+//! How much of a file the model has been shown. Only a file that it knows whole may be replaced.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::text::Digest;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seen {
+    #[serde(with = "crate::base::stored_path")]
+    pub path: PathBuf,
+    pub version: Digest,
+    /// The lines that were not shown in full, counted from 1 and in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing: Vec<Range<u32>>,
+}
+
+impl Seen {
+    pub fn whole(path: PathBuf, version: Digest) -> Self {
+        Self {
+            path,
+            version,
+            missing: Vec::new(),
+        }
+    }
+
+    /// Pages add up only while the file stays the same.
+    pub fn add(&mut self, newer: &Self) {
+        if self.version != newer.version {
+            return self.clone_from(newer);
+        }
+        let mut both = Vec::new();
+        for ours in &self.missing {
+            let overlaps = newer
+                .missing
+                .iter()
+                .map(|theirs| ours.start.max(theirs.start)..ours.end.min(theirs.end));
+            both.extend(overlaps.filter(|overlap| !overlap.is_empty()));
+        }
+        self.missing = both;
+    }
+}

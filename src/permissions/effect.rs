@@ -1,0 +1,109 @@
+//! What a call declares that it will do.
+
+use std::path::{Path, PathBuf};
+
+use url::Url;
+
+use super::script::Script;
+
+/// A path as the model gave it and as it resolves. A refusal may match either; a permission needs `real`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Place {
+    pub given: PathBuf,
+    pub real: PathBuf,
+    /// An ignore file covers it.
+    pub ignored: bool,
+}
+
+impl Place {
+    /// The path as the editor and the user know it, where that leads to the same file.
+    pub fn spelled(&self) -> &Path {
+        if self.given == self.real || crate::base::paths::resolve(&self.given) == self.real {
+            &self.given
+        } else {
+            &self.real
+        }
+    }
+
+    pub fn spellings(&self) -> impl Iterator<Item = &Path> {
+        [&self.real]
+            .into_iter()
+            .chain(Some(&self.given).filter(|given| **given != self.real))
+            .map(PathBuf::as_path)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+#[derive(Clone)]
+pub enum Effect {
+    File(Access, Place),
+    Run(Run),
+    Fetch(Url),
+    WebSearch,
+    Mcp {
+        read_only: bool,
+    },
+    /// Starts a subagent, whose own calls are each judged.
+    Delegate,
+    /// Changes only the session, or talks to the user.
+    Session,
+    LeavePlan,
+}
+
+#[derive(Clone)]
+pub struct Run {
+    pub script: Script,
+    /// One place for each of the script's files.
+    pub places: Vec<Place>,
+    /// Git would work on the workspace's own repository, and not on one that a clone or an edit could plant.
+    pub git_is_ordinary: bool,
+    pub unsandboxed: bool,
+}
+
+impl Effect {
+    pub(super) fn run(&self) -> Option<&Run> {
+        if let Self::Run(run) = self {
+            Some(run)
+        } else {
+            None
+        }
+    }
+
+    /// The script, if the workspace's own git would print files that it does not name.
+    pub fn script_showing_unnamed_files(&self) -> Option<&Script> {
+        let run = self.run()?;
+        let shows_content = run
+            .script
+            .parts
+            .iter()
+            .any(|part| part.nature == super::Nature::GitContent);
+        if shows_content && run.git_is_ordinary {
+            Some(&run.script)
+        } else {
+            None
+        }
+    }
+
+    pub fn changes_nothing(&self) -> bool {
+        match self {
+            Self::File(access, _) => *access == Access::Read,
+            Self::Run(run) => run.script.changes_nothing(),
+            Self::Mcp { read_only } => *read_only,
+            Self::Fetch(_) | Self::WebSearch | Self::Session | Self::LeavePlan => true,
+            Self::Delegate => false,
+        }
+    }
+
+    /// Whether calls with this effect may run at the same time as each other.
+    pub fn may_overlap(&self) -> bool {
+        matches!(
+            self,
+            Self::File(Access::Read, _) | Self::Fetch(_) | Self::WebSearch | Self::Delegate
+        )
+    }
+}

@@ -1,0 +1,18 @@
+//! What a sandbox must enforce.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+/// What a sandboxed command may touch. All paths are resolved. Everything else can be read but not written.
+pub struct Fence {
+    pub writable: Vec<PathBuf>,
+    /// Inside the writable folders. One that does not exist cannot be made.
+    pub read_only: Vec<PathBuf>,
+    pub hidden: Vec<PathBuf>,
+    /// Folders that cannot be renamed, since a rule guards something by its path through them.
+    pub pinned: BTreeSet<PathBuf>,
+    /// Inside a hidden folder, and readable all the same.
+    pub saved_output: PathBuf,
+    /// Holds the workspace's own temporary folder and build caches.
+    pub scratch: PathBuf,
+}

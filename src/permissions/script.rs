@@ -1,0 +1,502 @@
+//! Takes a shell command apart into every program that it runs and every file that it names.
+//!
+//! A script is `literal` only if it keeps to a short list of syntax: lists, pipelines, groups and redirects of
+//! words that the shell will not expand. Anything else is still searched, so that deny rules see into it.
+
+use std::path::{Path, PathBuf};
+
+use brush_parser::ast::{
+    self, CommandPrefixOrSuffixItem as Piece, IoFileRedirectKind, IoFileRedirectTarget,
+};
+use brush_parser::word::{self, TildeExpr, WordPiece, WordPieceWithSource};
+use brush_parser::{Parser, ParserOptions};
+
+use super::programs::{self, Nature};
+use super::{Access, guard};
+use crate::base::paths;
+
+const MAX_NESTED_SCRIPTS: usize = 6;
+const MAX_FOLDERS: usize = 16;
+/// These lead somewhere else for the command than for the agent that judges it.
+const PER_PROCESS_FOLDERS: [&str; 3] = ["/proc/self", "/proc/thread-self", "/dev/fd"];
+const HARMLESS_FILES: [&str; 3] = ["/dev/null", "/dev/stdout", "/dev/stderr"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Syntax {
+    Posix,
+    PowerShell,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Script {
+    pub parts: Vec<Part>,
+    /// Commands that it may run from quoted or piped text. Only restrictions look at them.
+    pub guessed_parts: Vec<Part>,
+    pub files: Vec<FileUse>,
+    /// Every folder that a part may run in.
+    pub folders: Vec<PathBuf>,
+    pub literal: bool,
+}
+
+/// One simple command. Assignments before the program count as words, since they change what it does.
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub words: Vec<String>,
+    pub nature: Nature,
+    /// It may get input from a pipe, a file or a here-document.
+    pub fed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct FileUse {
+    pub path: PathBuf,
+    pub access: Access,
+    /// A redirect, or an operand of a command that only reads. Other files are guessed from the arguments.
+    pub certain: bool,
+}
+
+impl Script {
+    pub fn parse(command: &str, syntax: Syntax, cwd: &Path, home: &Path) -> Self {
+        let script = Self {
+            folders: vec![cwd.to_owned()],
+            literal: true,
+            ..Self::default()
+        };
+        let mut walk = Walk {
+            script,
+            home: home.to_owned(),
+            depth: 0,
+            inputs: Vec::new(),
+            printed: Vec::new(),
+            pipelines: 0,
+        };
+        let (mut trial, source) = (walk.clone(), command.to_owned());
+        let parse = move || {
+            trial.source(&source);
+            trial
+        };
+        match (syntax == Syntax::Posix)
+            .then(|| guard::contained(parse))
+            .flatten()
+        {
+            Some(parsed) => walk = parsed,
+            None => walk.unparsed(command),
+        }
+        walk.script.files.push(FileUse {
+            path: cwd.to_owned(),
+            access: Access::Read,
+            certain: true,
+        });
+        walk.script
+    }
+
+    pub fn uses_git(&self) -> bool {
+        self.parts
+            .iter()
+            .any(|part| matches!(part.nature, Nature::GitNames | Nature::GitContent))
+    }
+
+    pub fn changes_nothing(&self) -> bool {
+        self.literal
+            && self.parts.iter().all(|part| part.nature != Nature::Other)
+            && self.files.iter().all(|file| file.access == Access::Read)
+    }
+}
+
+#[derive(Clone)]
+struct Walk {
+    script: Script,
+    home: PathBuf,
+    depth: usize,
+    /// What feeds the command in hand, with its text where that is known.
+    inputs: Vec<Option<String>>,
+    /// Text that the outermost pipeline in hand has spelled out so far, which a later command in it may run.
+    printed: Vec<String>,
+    /// How many pipelines the command in hand is inside.
+    pipelines: usize,
+}
+
+impl Walk {
+    fn source(&mut self, source: &str) {
+        if source.contains(|c: char| {
+            c != '\n' && c != '\t' && c != ' ' && (c.is_control() || c.is_whitespace())
+        }) {
+            self.script.literal = false;
+        }
+        let parse = || {
+            Parser::new(source.as_bytes(), &ParserOptions::default())
+                .parse_program()
+                .ok()
+        };
+        match (self.depth < MAX_NESTED_SCRIPTS && guard::is_tame(source))
+            .then(parse)
+            .flatten()
+        {
+            Some(program) => {
+                self.depth += 1;
+                program
+                    .complete_commands
+                    .iter()
+                    .for_each(|list| self.list(list));
+                self.depth -= 1;
+            }
+            None => self.unparsed(source),
+        }
+    }
+
+    /// Splits the text roughly, so that restrictions still see into it. Any word might be a program, which a leading
+    /// wrapper says to the rules.
+    fn unparsed(&mut self, source: &str) {
+        self.script.literal = false;
+        let words_of = |text: &str| -> Vec<String> {
+            text.split(|c: char| c.is_whitespace() || "<>\"'$".contains(c))
+                .filter(|word| !word.is_empty())
+                .map(str::to_owned)
+                .collect()
+        };
+        for piece in source
+            .split([';', '&', '|', '(', ')', '{', '}', '`', '\n'])
+            .filter(|piece| !piece.trim().is_empty())
+        {
+            let words = [vec!["eval".to_owned()], words_of(piece)].concat();
+            programs::examine(&words)
+                .1
+                .into_iter()
+                .for_each(|(name, access)| self.file(name, access, false));
+            piece
+                .split('>')
+                .skip(1)
+                .filter_map(|rest| words_of(rest).into_iter().next())
+                .for_each(|name| self.file(&name, Access::Write, false));
+            self.script.parts.push(Part {
+                words,
+                nature: Nature::Other,
+                fed: false,
+            });
+        }
+    }
+
+    fn list(&mut self, list: &ast::CompoundList) {
+        for ast::CompoundListItem(chain, _) in &list.0 {
+            let rest = chain
+                .additional
+                .iter()
+                .map(|(ast::AndOr::And(pipeline) | ast::AndOr::Or(pipeline))| pipeline);
+            for pipeline in [&chain.first].into_iter().chain(rest) {
+                self.pipeline(pipeline);
+            }
+        }
+    }
+
+    fn pipeline(&mut self, pipeline: &ast::Pipeline) {
+        self.pipelines += 1;
+        for (position, command) in pipeline.seq.iter().enumerate() {
+            let outer = self.inputs.len();
+            self.inputs.extend((position > 0).then_some(None));
+            self.command(command);
+            self.printed.extend(self.inputs.drain(outer..).flatten());
+        }
+        self.pipelines -= 1;
+        if self.pipelines == 0 {
+            self.printed.clear();
+        }
+    }
+
+    fn command(&mut self, command: &ast::Command) {
+        match command {
+            ast::Command::Simple(simple) => self.simple(simple),
+            ast::Command::Compound(compound, redirects) => {
+                redirects
+                    .iter()
+                    .flat_map(|list| &list.0)
+                    .for_each(|redirect| self.redirect(redirect));
+                self.compound(compound);
+            }
+            ast::Command::Function(_) | ast::Command::ExtendedTest(..) => {
+                self.unparsed(&command.to_string())
+            }
+        }
+    }
+
+    fn compound(&mut self, compound: &ast::CompoundCommand) {
+        use ast::CompoundCommand as C;
+        let lists = match compound {
+            C::BraceGroup(group) => return self.list(&group.list),
+            C::Subshell(subshell) => return self.list(&subshell.list),
+            C::ForClause(clause) => {
+                clause
+                    .values
+                    .iter()
+                    .flatten()
+                    .for_each(|value| drop(self.word(value)));
+                vec![&clause.body.list]
+            }
+            C::IfClause(clause) => {
+                let elses = clause
+                    .elses
+                    .iter()
+                    .flatten()
+                    .flat_map(|other| other.condition.iter().chain([&other.body]));
+                [&clause.condition, &clause.then]
+                    .into_iter()
+                    .chain(elses)
+                    .collect()
+            }
+            C::WhileClause(clause) | C::UntilClause(clause) => vec![&clause.0, &clause.1.list],
+            other => return self.unparsed(&other.to_string()),
+        };
+        self.script.literal = false;
+        lists.into_iter().for_each(|list| self.list(list));
+    }
+
+    fn simple(&mut self, simple: &ast::SimpleCommand) {
+        let mut words = Vec::new();
+        simple
+            .prefix
+            .iter()
+            .flat_map(|prefix| &prefix.0)
+            .for_each(|piece| self.piece(piece, &mut words));
+        words.extend(simple.word_or_name.as_ref().map(|name| self.word(name)));
+        simple
+            .suffix
+            .iter()
+            .flat_map(|suffix| &suffix.0)
+            .for_each(|piece| self.piece(piece, &mut words));
+        if words.is_empty() {
+            return;
+        }
+        let (nature, files) = programs::examine(&words);
+        files
+            .into_iter()
+            .for_each(|(name, access)| self.file(name, access, nature != Nature::Other));
+        let mut inner = programs::inner_scripts(&words);
+        if programs::start_a_shell(&words) {
+            inner.extend(self.inputs.iter_mut().filter_map(Option::take));
+        }
+        inner.iter().for_each(|inner| self.source(inner));
+        self.guess_commands(&words);
+        if programs::changes_folder(&words) {
+            self.change_folder(&words);
+        }
+        self.script.parts.push(Part {
+            words,
+            nature,
+            fed: !self.inputs.is_empty(),
+        });
+    }
+
+    /// Looks for the commands that `words` may run from a quoted word or from their input.
+    fn guess_commands(&mut self, words: &[String]) {
+        let mut sources = programs::quoted_commands(words);
+        if programs::take_arguments_from_input(words) {
+            let input = self
+                .printed
+                .iter()
+                .chain(self.inputs.iter().flatten())
+                .flat_map(|text| text.split_whitespace());
+            let words = words
+                .iter()
+                .cloned()
+                .chain(input.map(str::to_owned))
+                .collect();
+            self.script.guessed_parts.push(Part {
+                words,
+                nature: Nature::Other,
+                fed: true,
+            });
+        }
+        if programs::run_their_input(words) {
+            sources.append(&mut self.printed);
+            sources.extend(self.inputs.iter_mut().filter_map(Option::take));
+        }
+        self.printed.extend(programs::printed_texts(words));
+
+        for source in sources {
+            let blank = Script {
+                folders: self.script.folders.clone(),
+                ..Script::default()
+            };
+            let outer = std::mem::replace(&mut self.script, blank);
+            self.source(&source);
+            let guessed = std::mem::replace(&mut self.script, outer);
+            self.script
+                .guessed_parts
+                .extend(guessed.parts.into_iter().chain(guessed.guessed_parts));
+            self.script
+                .files
+                .extend(guessed.files.into_iter().map(|file| FileUse {
+                    certain: false,
+                    ..file
+                }));
+        }
+    }
+
+    /// A `cd` may fail or sit in a subshell, so later files are looked for in the old folders and the new.
+    fn change_folder(&mut self, words: &[String]) {
+        match words {
+            [cd, target]
+                if cd == "cd"
+                    && !target.starts_with('-')
+                    && self.script.folders.len() < MAX_FOLDERS =>
+            {
+                // The shell takes `..` by spelling, and the system by where links lead.
+                self.script.literal &= !target.contains("..");
+                let targets: Vec<_> = self
+                    .script
+                    .folders
+                    .iter()
+                    .map(|folder| folder.join(paths::native(target)))
+                    .collect();
+                self.script.folders.extend(targets);
+            }
+            _ => self.script.literal = false,
+        }
+    }
+
+    fn piece(&mut self, piece: &Piece, words: &mut Vec<String>) {
+        match piece {
+            Piece::IoRedirect(redirect) => self.redirect(redirect),
+            Piece::Word(word) | Piece::AssignmentWord(_, word) => words.push(self.word(word)),
+            Piece::ProcessSubstitution(_, subshell) => self.substitution(subshell),
+        }
+    }
+
+    fn substitution(&mut self, subshell: &ast::SubshellCommand) {
+        self.script.literal = false;
+        self.list(&subshell.list);
+    }
+
+    fn redirect(&mut self, redirect: &ast::IoRedirect) {
+        use IoFileRedirectTarget as Target;
+        self.inputs.extend(match redirect {
+            ast::IoRedirect::HereDocument(_, ast::IoHereDocument { doc: text, .. }) => {
+                Some(Some(text.value.clone()))
+            }
+            ast::IoRedirect::HereString(_, text) => {
+                Some(Some(brush_parser::unquote_str(&text.value)))
+            }
+            ast::IoRedirect::File(
+                _,
+                IoFileRedirectKind::Read | IoFileRedirectKind::ReadAndWrite,
+                _,
+            ) => Some(None),
+            _ => None,
+        });
+        let (target, access) = match redirect {
+            ast::IoRedirect::File(_, _, Target::Fd(_)) => return,
+            ast::IoRedirect::File(_, _, Target::ProcessSubstitution(_, subshell)) => {
+                return self.substitution(subshell);
+            }
+            ast::IoRedirect::File(_, _, Target::Duplicate(target))
+                if target.value == "-" || target.value.parse::<u8>().is_ok() =>
+            {
+                return;
+            }
+            ast::IoRedirect::File(_, IoFileRedirectKind::Read, Target::Filename(target)) => {
+                (target, Access::Read)
+            }
+            ast::IoRedirect::File(_, _, Target::Filename(target) | Target::Duplicate(target))
+            | ast::IoRedirect::OutputAndError(target, _) => (target, Access::Write),
+            ast::IoRedirect::HereString(_, text) => return drop(self.word(text)),
+            ast::IoRedirect::HereDocument(_, here) => {
+                if here.requires_expansion && here.doc.value.contains(['$', '`', '\\']) {
+                    self.unparsed(&here.doc.value);
+                }
+                return;
+            }
+        };
+        let name = self.word(target);
+        // Bash opens a socket for these.
+        self.script.literal &= !name.starts_with("/dev/tcp") && !name.starts_with("/dev/udp");
+        self.file(&name, access, true);
+    }
+
+    fn file(&mut self, name: &str, access: Access, certain: bool) {
+        if HARMLESS_FILES.contains(&name) {
+            return;
+        }
+        for folder in &self.script.folders {
+            let path = folder.join(paths::native(name));
+            let tidy = paths::tidy(&path);
+            if PER_PROCESS_FOLDERS
+                .iter()
+                .any(|own| path.starts_with(own) || tidy.starts_with(own))
+            {
+                self.script.literal = false;
+            }
+            self.script.files.push(FileUse {
+                path,
+                access,
+                certain,
+            });
+        }
+    }
+
+    /// The word without its quotes. If the shell would expand it, the script stops being literal.
+    fn word(&mut self, word: &ast::Word) -> String {
+        let mut text = String::new();
+        match word::parse(&word.value, &ParserOptions::default()) {
+            Ok(pieces) => self.pieces(&word.value, &pieces, false, &mut text),
+            Err(_) => self.unparsed(&word.value),
+        }
+        text
+    }
+
+    fn pieces(
+        &mut self,
+        raw: &str,
+        pieces: &[WordPieceWithSource],
+        quoted: bool,
+        out: &mut String,
+    ) {
+        for source in pieces {
+            match &source.piece {
+                WordPiece::Text(text) => {
+                    self.script.literal &= !expands(text, raw, quoted);
+                    out.push_str(text);
+                }
+                WordPiece::SingleQuotedText(text) => out.push_str(text),
+                WordPiece::DoubleQuotedSequence(inner) => self.pieces(raw, inner, true, out),
+                WordPiece::EscapeSequence(escape) if escape == "\\\n" => {}
+                WordPiece::EscapeSequence(escape) => {
+                    out.push_str(escape.strip_prefix('\\').unwrap_or(escape))
+                }
+                WordPiece::TildeExpansion(TildeExpr::Home)
+                    if source.start_index == 0 && (raw == "~" || raw.starts_with("~/")) =>
+                {
+                    out.push_str(&self.home.to_string_lossy())
+                }
+                WordPiece::CommandSubstitution(inner)
+                | WordPiece::BackquotedCommandSubstitution(inner) => {
+                    self.script.literal = false;
+                    self.source(inner);
+                }
+                WordPiece::AnsiCQuotedText(text) => {
+                    self.script.literal = false;
+                    out.push_str(text);
+                }
+                _ => {
+                    self.script.literal = false;
+                    let spelled = raw.get(source.start_index..source.end_index).unwrap_or(raw);
+                    if spelled.contains(['(', '`']) {
+                        self.unparsed(spelled);
+                    }
+                    out.push_str(spelled);
+                }
+            }
+        }
+    }
+}
+
+/// Whether the shell may turn this run of plain text, part of the word `raw`, into something else.
+fn expands(text: &str, raw: &str, quoted: bool) -> bool {
+    let substitutes = text.contains('`')
+        || text
+            .split('$')
+            .skip(1)
+            .any(|rest| !rest.is_empty() && !rest.starts_with([' ', '|', ')', '/']));
+    let braces = text.contains('{')
+        && (raw.contains(',') || raw.contains("..") || raw.starts_with('{') && raw != "{}");
+    let tilde = text.starts_with('~') || text.contains("=~") || text.contains(":~");
+    substitutes || !quoted && (braces || tilde || text.contains(['*', '?', '[', '(', '$', '\\']))
+}

@@ -1,0 +1,385 @@
+use std::path::Path;
+
+use proptest::prelude::*;
+
+use super::*;
+
+fn policy(allow: &[&str], deny: &[&str]) -> Policy {
+    let anchors = Anchors {
+        root: "/work".into(),
+        home: "/home".into(),
+    };
+    let parse = |rules: &[&str], stance| {
+        rules
+            .iter()
+            .map(|rule| Rule::parse(rule, stance, &anchors).unwrap())
+            .collect()
+    };
+    Policy {
+        rules: Rules {
+            allow: parse(allow, Stance::Permits),
+            deny: parse(deny, Stance::Restricts),
+            ..Rules::default()
+        },
+        roots: vec![anchors.root.clone()],
+        anchors,
+        libraries: Vec::new(),
+        sealed: Vec::new(),
+        key_stores: Vec::new(),
+        control: Vec::new(),
+        command_cap: CommandCap::Any,
+        sandbox_required: false,
+    }
+}
+
+fn place(path: &Path) -> Place {
+    Place {
+        given: crate::base::paths::tidy(path),
+        real: crate::base::paths::tidy(path),
+        ignored: false,
+    }
+}
+
+fn script(command: &str) -> Script {
+    Script::parse(
+        command,
+        Syntax::Posix,
+        Path::new("/work"),
+        Path::new("/home"),
+    )
+}
+
+fn verdict(policy: &Policy, mode: Mode, command: &str) -> Verdict {
+    let script = script(command);
+    let places = script.files.iter().map(|file| place(&file.path)).collect();
+    let run = Run {
+        script,
+        places,
+        git_is_ordinary: true,
+        unsandboxed: false,
+    };
+    policy.judge(
+        "exec",
+        &[Effect::Run(run)],
+        Situation {
+            mode,
+            has_sandbox: false,
+            has_ignore_files: false,
+        },
+    )
+}
+
+#[test]
+fn only_commands_that_read_the_workspace_run_unasked() {
+    let policy = policy(&[], &[]);
+    for free in [
+        "ls -la src && cat a | head -n 5",
+        "git log --oneline -5 2>&1",
+        "sed -n 1,9p a",
+        "git diff HEAD~1 -- 'a b'",
+        "grep -nA 3 /etc/x a | sort -k2,2 | head -20",
+        "git diff -U10 --stat; git log -n 3 --author me; git blame -L 1,5 a",
+        "cd src; grep -n 'a.*$' x",
+        "find . -name \"*.rs\"",
+    ] {
+        assert!(
+            matches!(verdict(&policy, Mode::Normal, free), Verdict::Allow(_)),
+            "{free}"
+        );
+    }
+    for asks in [
+        "cat ../a",
+        "cat ~/a",
+        "cat ~}",
+        "ls 11111111111111111111>&2",
+        "cat .e\"\"nv",
+        "cat .e\\nv",
+        "cat .en?",
+        "cat {a,.env}",
+        "cat $X",
+        "cd; ls",
+        "cd ..; ls",
+        "cd -; ls",
+        "./ls",
+        "PATH=. ls",
+        "sort -o x a",
+        "uniq a b",
+        "sed -n 'w xp' a",
+        "tail -f a",
+        "grep -r x .",
+        "grep -f /etc/x a",
+        "grep - .env",
+        "grep -n -- - .env",
+        "grep -A 1 - .env",
+        "head a -n .env",
+        "tail -c .env",
+        "uniq - x",
+        "git branch -",
+        "git branch --date new",
+        "cat /proc/self/cwd/a",
+        "grep -A1 -- x /etc/x",
+        "wc --files0-from=a",
+        "find . -exec x {} +",
+        "find -L .",
+        "git -c a=b status",
+        "git diff --output=x",
+        "git branch new",
+        "git show HEAD:.env",
+        "git diff /etc/a /etc/b",
+        "echo >&x",
+        "ls &>x",
+        "cat <<E\n$(x)\nE",
+        "ls() { x; }; ls",
+        "echo $((1))",
+        "cat </dev/tcp/host/80",
+        "ls\rx",
+        "echo {a}>x",
+    ] {
+        assert!(
+            matches!(verdict(&policy, Mode::Normal, asks), Verdict::Ask(_)),
+            "{asks}"
+        );
+    }
+}
+
+#[test]
+fn always_offers_a_narrow_rule_that_would_pass_the_call_or_none() {
+    for (command, offered) in [
+        ("cargo test -p x | tail -5", "Exec(cargo test)"),
+        (
+            "npm run build && python3 -m pytest -x",
+            "Exec(npm run build), Exec(python3 -m pytest)",
+        ),
+        (
+            "RUST_LOG=debug cargo check",
+            "Exec(RUST_LOG=debug cargo check)",
+        ),
+        ("rm -r build", "exactly `rm -r build`"),
+        ("git push", "exactly `git push`"),
+        ("node -e 1", ""),
+        ("uv run python3 - <<'E'\nprint(1)\nE", ""),
+        ("echo x | sqlite3 db", ""),
+        ("echo x | bash", ""),
+        ("sudo make test", ""),
+        ("cargo test $X", ""),
+        ("cargo test >log", ""),
+    ] {
+        let mut policy = policy(&[], &[]);
+        let Verdict::Ask(question) = verdict(&policy, Mode::Normal, command) else {
+            panic!("{command} did not ask")
+        };
+        let grants = if let Some(Always::Grants(grants)) = question.always {
+            grants
+        } else {
+            Vec::new()
+        };
+        assert_eq!(
+            grants
+                .iter()
+                .map(Grant::to_string)
+                .collect::<Vec<_>>()
+                .join(", "),
+            offered
+        );
+        policy.rules.allow.extend(
+            grants
+                .iter()
+                .filter_map(|grant| Rule::granted(grant, &policy.anchors)),
+        );
+        assert_eq!(
+            matches!(verdict(&policy, Mode::Normal, command), Verdict::Allow(_)),
+            !offered.is_empty(),
+            "{command}"
+        );
+    }
+}
+
+#[test]
+fn a_deny_rule_sees_through_spelling_wrappers_and_nesting() {
+    let policy = policy(
+        &["exec"],
+        &[
+            "Exec(git push)",
+            "Exec(rm)",
+            "Exec(chmod -Rf)",
+            "Exec(npm run deploy*)",
+            "Write(lock)",
+        ],
+    );
+    let is_denied =
+        |command: &str| matches!(verdict(&policy, Mode::Bypass, command), Verdict::Deny(_));
+    let nested = format!("{}rm x{}", "$(".repeat(5000), ")".repeat(5000));
+    for command in [
+        "/bin/r'm' x",
+        "chmod -fvR 7 x",
+        "npm run deploy:prod",
+        "bash <<E\ngit push\nE",
+        "bash -c -o pipefail 'rm x'",
+        "echo 'git push' | sh",
+        "(echo git push; true) | tee log | sudo bash -s",
+        "printf 'cd a\\ngit %s\\n' push | sh",
+        "cat <<'E' | bash\ngit push\nE",
+        "bash <(echo 'git push')",
+        "eval \"$(echo git push)\"",
+        "echo push | xargs git",
+        "trap 'git push' EXIT",
+        "flock f -c 'git push'",
+        "env -S'git push'",
+        "script -qc 'git push' /dev/null",
+        "nohup watch -n 1 'git push'",
+        "cp a lock",
+        "sed -i s/a/b/ lock",
+        "A=1 timeout 5 git -C d push",
+        "bash -lc 'x; rm y'",
+        "for f in *; do rm $f; done",
+        "case a in a) rm x;; esac",
+        "echo ${x:-$(rm y)}",
+        &nested,
+    ] {
+        assert!(is_denied(command), "{command}");
+    }
+    for lines in [60, 5000] {
+        assert!(is_denied(&format!(
+            "cat >lock <<'E'\n{}E",
+            "print(a[i])\n".repeat(lines)
+        )));
+    }
+    assert!(!is_denied(&format!(
+        "cat >a <<'E'\n{}# rm\nE",
+        "print(a[i])\n".repeat(500)
+    )));
+    for command in [
+        "git stash push",
+        "chmod -R 7 x",
+        "cp lock a",
+        "echo rm",
+        "rmdir x",
+        "git commit -m 'push'",
+        "echo rm; sh a.sh",
+        "timeout 5 git commit -m 'rm a'",
+    ] {
+        assert!(!is_denied(command), "{command}");
+    }
+}
+
+#[test]
+fn what_would_overwhelm_the_parser_is_not_parsed() {
+    for command in [
+        "$(echo ')' ".repeat(8000),
+        "( ".repeat(24),
+        "${a[".repeat(6),
+        format!("[[ {}a ]]", "! ".repeat(8000)),
+        "case a in a) ".repeat(40) + &" esac".repeat(40),
+    ] {
+        assert!(!guard::is_tame(&command) && !script(&command).literal);
+    }
+}
+
+#[test]
+fn nesting_up_to_the_limit_fits_the_parsers_stack() {
+    for (open, close) in [
+        ("$(x ')' ", ")"),
+        ("( x ')'; ", " )"),
+        ("${a:-'}'", "}"),
+        ("if ", "; then x; fi"),
+    ] {
+        assert!(
+            !script(&format!("{}x{}", open.repeat(1990), close.repeat(1990)))
+                .parts
+                .is_empty()
+        );
+    }
+}
+
+#[test]
+fn restrictions_are_read_widely_and_permissions_narrowly() {
+    let anchors = policy(&[], &[]).anchors;
+    let matches = |rule: &str, subject| {
+        [Stance::Permits, Stance::Restricts].map(|stance| {
+            Rule::parse(rule, stance, &anchors)
+                .unwrap()
+                .matches(subject)
+        })
+    };
+    let [nested, upper, home] =
+        ["/work/a/key.txt", "/work/SRC/x", "/home/n/x"].map(|path| place(Path::new(path)));
+    let [url, disguised] =
+        ["https://me@api.example.com/v1", "https://x.org/a.com/v1"].map(|url| url.parse().unwrap());
+    assert_eq!(
+        matches("Read(key.txt)", Subject::File(Access::Read, &nested)),
+        [false, true]
+    );
+    assert_eq!(
+        matches("Write(src/**)", Subject::File(Access::Write, &upper)),
+        [false, true]
+    );
+    assert_eq!(
+        matches("read( ~/n/ )", Subject::File(Access::Read, &home)),
+        [true, true]
+    );
+    assert_eq!(
+        matches("Write(**)", Subject::File(Access::Write, &home)),
+        [false, true]
+    );
+    assert_eq!(
+        matches("Fetch(domain:example.com)", Subject::Url(&url)),
+        [false, true]
+    );
+    assert_eq!(
+        matches("Fetch(https://api.example.com/*)", Subject::Url(&url)),
+        [true, true]
+    );
+    assert_eq!(
+        matches("Fetch(https://api.example.co)", Subject::Url(&url)),
+        [false, false]
+    );
+    assert_eq!(
+        matches("Fetch(https://*.com/v1)", Subject::Url(&disguised)),
+        [false, true]
+    );
+    assert_eq!(
+        matches("Fetch(api.example.com/v1)", Subject::Url(&url)),
+        [true, true]
+    );
+    assert_eq!(
+        matches("mcp__my.server__*", Subject::Tool("mcp__my_server__x")),
+        [true, true]
+    );
+    assert_eq!(matches("Bash", Subject::Tool("exec")), [true, true]);
+    assert_eq!(
+        matches("WebSearch", Subject::Tool("web_search")),
+        [true, true]
+    );
+    assert_eq!(
+        matches("mcp__*__delete", Subject::Tool("mcp__a__delete")),
+        [true, true]
+    );
+    assert_eq!(matches("edit", Subject::Tool("apply_patch")), [false, true]);
+}
+
+const PIECES: [&str; 34] = [
+    "one", "two", "one ", "two ", " ", " ", ";", " && ", " || ", " | ", "\n", "'", "\"", "\\",
+    "\\\n", "$", "$(", "`", "(", ")", "{ ", "; }", "#", ",", "=", "x", "<<<", "<<E\n", "\nE\n",
+    "!", "~", "{", "}", "\t",
+];
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+    /// Bash itself says what it ran. With no PATH every program is "not found", which reports its words.
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn nothing_runs_that_was_not_judged(commands in prop::collection::vec(prop::collection::vec(prop::sample::select(&PIECES[..]), 1..9), 8)) {
+        for command in commands.iter().map(|pieces| format!("one {}", pieces.concat())) {
+            let script = script(&command);
+            if !script.literal {
+                continue;
+            }
+            let report = r#"command_not_found_handle() { printf -v all '%s\37' "$@"; printf '%s\36' "${all//$'\n'/$'\35'}" >&3; }; PATH=/nowhere; exec 3>&1 >/dev/null 2>&1"#;
+            let ran = std::process::Command::new("bash").arg("-c").arg(format!("{report}\n{command}")).env("HOME", "/home").output().unwrap().stdout;
+            for words in String::from_utf8(ran).unwrap().replace('\u{1d}', "\n").split_terminator('\u{1e}') {
+                let words: Vec<_> = words.split_terminator('\u{1f}').map(String::from).collect();
+                prop_assert!(script.parts.iter().any(|part| part.words.ends_with(&words)), "{command:?} ran {words:?}, and the policy saw {:?}", script.parts);
+            }
+        }
+    }
+}

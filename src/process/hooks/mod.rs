@@ -1,0 +1,254 @@
+//! The user's hooks: commands that run at set points, and may block what comes next or add context.
+
+mod ruling;
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use regex::{Regex, RegexBuilder};
+pub use ruling::Ruling;
+use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::time::timeout;
+
+use crate::base::{secrets, text};
+use crate::conversation::store::SessionId;
+use crate::process::{Jobs, Shell, Tree};
+use crate::settings::project::{HookSpec, Project};
+
+const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
+const DRAIN: Duration = Duration::from_millis(50);
+/// Room for an `updatedInput` that holds a whole file.
+const MAX_OUTPUT: usize = 4 << 20;
+const BLOCKS: i32 = 2;
+
+#[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
+#[strum(ascii_case_insensitive)]
+pub enum Point {
+    PreToolUse,
+    PostToolUse,
+    PermissionRequest,
+    UserPromptSubmit,
+    Stop,
+    SessionStart,
+    SessionEnd,
+    PostCompaction,
+}
+
+/// Names one hook of a [`Hooks`].
+#[derive(Clone, Copy, PartialEq)]
+pub struct HookId(usize);
+
+/// What a hook wrote to one of its pipes.
+#[derive(Default)]
+struct Output {
+    bytes: Vec<u8>,
+    is_cut: bool,
+}
+
+struct Hook {
+    point: Point,
+    matcher: Option<Regex>,
+    command: String,
+    timeout: Duration,
+    folder: PathBuf,
+}
+
+pub struct Hooks {
+    hooks: Vec<Hook>,
+    pub problems: Vec<String>,
+    cwd: PathBuf,
+    session: SessionId,
+    jobs: Arc<Jobs>,
+}
+
+impl Hook {
+    fn new(spec: &HookSpec, cwd: &Path) -> Result<Self, String> {
+        let unusable = |cause: String| {
+            format!(
+                "The hook `{}` cannot be used: {cause}",
+                text::one_line(&spec.command, 80)
+            )
+        };
+        let matcher = Some(spec.matcher.trim()).filter(|matcher| !["", "*"].contains(matcher));
+        let matcher = matcher
+            .map(|matcher| RegexBuilder::new(matcher).case_insensitive(true).build())
+            .transpose();
+        Ok(Self {
+            point: spec
+                .event
+                .parse()
+                .map_err(|_| unusable(format!("there is no event {}", spec.event)))?,
+            matcher: matcher.map_err(|_| {
+                unusable(format!("its matcher {} is not a valid regex", spec.matcher))
+            })?,
+            command: spec.command.clone(),
+            folder: spec.folder.as_deref().unwrap_or(cwd).to_owned(),
+            timeout: spec
+                .timeout
+                .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+                .unwrap_or(USUAL_TIMEOUT),
+        })
+    }
+
+    /// A hook that guards edits guards patches too, whichever of the two the model happens to use.
+    fn applies(&self, point: Point, tool: Option<&str>) -> bool {
+        let matches = |(matcher, tool): (&Regex, &str)| {
+            matcher.is_match(tool)
+                || (tool == "apply_patch"
+                    && (matcher.is_match("edit") || matcher.is_match("write")))
+        };
+        self.point == point && self.matcher.as_ref().zip(tool).is_none_or(matches)
+    }
+}
+
+impl Hooks {
+    pub fn new(project: &Project, session: SessionId, jobs: Arc<Jobs>) -> Self {
+        let mut problems = Vec::new();
+        let hooks = project
+            .powers
+            .hooks
+            .iter()
+            .filter_map(|spec| {
+                Hook::new(spec, &project.site.cwd)
+                    .map_err(|problem| problems.push(problem))
+                    .ok()
+            })
+            .collect();
+        Self {
+            hooks,
+            problems,
+            cwd: project.site.cwd.clone(),
+            session,
+            jobs,
+        }
+    }
+
+    pub fn exist_for(&self, point: Point, tool: Option<&str>) -> bool {
+        self.hooks.iter().any(|hook| hook.applies(point, tool))
+    }
+
+    /// The hooks of `point`, in the order that they run.
+    pub fn matching(&self, point: Point, tool: Option<&str>) -> Vec<HookId> {
+        (0..self.hooks.len())
+            .filter(|index| self.hooks[*index].applies(point, tool))
+            .map(HookId)
+            .collect()
+    }
+
+    /// Runs the hooks of `point` in order, until one blocks. `details` is a JSON object.
+    pub async fn fire(
+        &self,
+        point: Point,
+        tool: Option<&str>,
+        details: impl Fn() -> Value,
+    ) -> Ruling {
+        let mut ruling = Ruling::default();
+        for id in self.matching(point, tool) {
+            ruling.add(self.fire_once(id, details()).await);
+            if ruling.block.is_some() {
+                break;
+            }
+        }
+        ruling
+    }
+
+    /// Runs one hook on each of a call's `inputs`. It has approved the call only if it approves them all.
+    pub async fn fire_for_each(&self, id: HookId, inputs: &[Value]) -> Ruling {
+        let mut ruling = Ruling {
+            approve: !inputs.is_empty(),
+            ..Ruling::default()
+        };
+        for input in inputs {
+            ruling.add(self.fire_once(id, input.clone()).await);
+            if ruling.block.is_some() {
+                break;
+            }
+        }
+        ruling
+    }
+
+    async fn fire_once(&self, id: HookId, mut input: Value) -> Ruling {
+        let hook = &self.hooks[id.0];
+        input["hook_event_name"] = hook.point.to_string().into();
+        input["session_id"] = json!(self.session);
+        input["cwd"] = self.cwd.to_string_lossy().into();
+        let input = input.to_string();
+        let input = secrets::scrub(&input);
+
+        let name = format!(
+            "The {} hook `{}`",
+            hook.point,
+            text::one_line(&hook.command, 80)
+        );
+        let failure = match timeout(hook.timeout, self.run(hook, &input)).await {
+            Ok(Ok((Some(0), stdout, _))) => {
+                return Ruling::from_stdout(hook.point, &input, &stdout)
+                    .unwrap_or_else(|cause| Ruling::unreadable(format!("{name} {cause}")));
+            }
+            Ok(Ok((Some(BLOCKS), _, stderr))) => return Ruling::blocking(&stderr.text()),
+            Ok(Ok((_, _, stderr))) => format!(
+                "failed: {}",
+                text::one_line(&text::plain(&stderr.text()), 300)
+            ),
+            Ok(Err(error)) => format!("did not start: {error}"),
+            Err(_) => format!("was stopped after {} s.", hook.timeout.as_secs_f64()),
+        };
+        Ruling {
+            problems: vec![format!("{name} {failure}")],
+            ..Ruling::default()
+        }
+    }
+
+    async fn run(
+        &self,
+        hook: &Hook,
+        input: &str,
+    ) -> std::io::Result<(Option<i32>, Output, Output)> {
+        let mut command = Shell::get().command(&hook.command, &hook.folder).await;
+        command
+            .env("DEVIN_PROJECT_DIR", &hook.folder)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut tree = Tree::spawn(command)?;
+        let (stdin, stdout, stderr) = (tree.stdin(), tree.stdout(), tree.stderr());
+        let (mut out, mut err) = (Output::default(), Output::default());
+        let status = {
+            // A hook need not read its input.
+            let feed = async { stdin?.write_all(input.as_bytes()).await.ok() };
+            let mut talk = std::pin::pin!(async {
+                tokio::join!(feed, out.collect(stdout), err.collect(stderr))
+            });
+            tokio::select! {
+                _ = &mut talk => tree.wait().await?,
+                status = tree.wait() => {
+                    let _ = timeout(DRAIN, talk).await;
+                    status?
+                }
+            }
+        };
+        self.jobs.adopt(tree);
+        Ok((status.code(), out, err))
+    }
+}
+
+impl Output {
+    async fn collect(&mut self, pipe: Option<impl AsyncRead + Unpin>) -> Option<()> {
+        let mut pipe = pipe?;
+        while pipe.read_buf(&mut self.bytes).await.ok()? > 0 {
+            self.is_cut |= self.bytes.len() > MAX_OUTPUT;
+            self.bytes.truncate(MAX_OUTPUT);
+        }
+        Some(())
+    }
+
+    fn text(&self) -> String {
+        String::from_utf8_lossy(&self.bytes)
+            .trim_start_matches('\u{feff}')
+            .trim()
+            .to_owned()
+    }
+}

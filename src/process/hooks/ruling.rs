@@ -1,0 +1,167 @@
+//! What a hook's output means. Where it says two things, the stricter one holds.
+
+use serde_json::{Map, Value};
+
+use super::{Output, Point};
+use crate::base::text;
+
+/// The most of one reason or context that is passed on.
+const MAX_TEXT: usize = 64 << 10;
+
+/// What one or more runs of hooks said, taken together.
+#[derive(Default)]
+pub struct Ruling {
+    pub block: Option<String>,
+    /// Why the user must be asked about the call, whatever the mode and whoever approves.
+    pub ask: Option<String>,
+    pub approve: bool,
+    /// The arguments of `updatedInput` that differ from those that the hook was given.
+    pub changes: Map<String, Value>,
+    /// For the model.
+    pub context: Vec<String>,
+    /// For the user.
+    pub problems: Vec<String>,
+}
+
+impl Ruling {
+    pub(super) fn blocking(reason: &str) -> Self {
+        Self {
+            block: Some(readable(reason)),
+            ..Self::default()
+        }
+    }
+
+    /// Output that cannot be read may have been meant to block or to rewrite, so the user decides.
+    pub(super) fn unreadable(problem: String) -> Self {
+        Self {
+            ask: Some(problem.clone()),
+            problems: vec![problem],
+            ..Self::default()
+        }
+    }
+
+    /// Reads the output of a hook that was given `input` and ended well. An error says what is wrong with it.
+    pub(super) fn from_stdout(point: Point, input: &str, stdout: &Output) -> Result<Self, String> {
+        let text = stdout.text();
+        if !stdout.is_cut
+            && let Ok(said @ Value::Object(_)) = serde_json::from_str(&text)
+        {
+            return Self::from_json(point, input, &said);
+        }
+
+        let mut ruling = Self::default();
+        if matches!(point, Point::SessionStart | Point::UserPromptSubmit) {
+            if !text.is_empty() {
+                ruling.context.push(readable(&text));
+            }
+        } else if stdout.is_cut {
+            return Err("wrote more than can be read".into());
+        } else if text.starts_with('{')
+            || text.contains("\"decision\"")
+            || text.contains("\"hookSpecificOutput\"")
+        {
+            return Err("gave an answer that is not one JSON object".into());
+        }
+        Ok(ruling)
+    }
+
+    fn from_json(point: Point, input: &str, said: &Value) -> Result<Self, String> {
+        let specific = &said["hookSpecificOutput"];
+        // `PermissionRequest` hooks that were written for Claude Code answer in this object.
+        let nested = &specific["decision"];
+        let reasons = [
+            &specific["permissionDecisionReason"],
+            &nested["message"],
+            &said["reason"],
+            &said["stopReason"],
+        ];
+        let reason = readable(
+            reasons
+                .into_iter()
+                .find_map(Value::as_str)
+                .unwrap_or_default(),
+        );
+
+        let mut ruling = Self::default();
+        let mut problem = None;
+        ruling
+            .context
+            .extend(specific["additionalContext"].as_str().map(readable));
+        for decision in [
+            &said["decision"],
+            &specific["permissionDecision"],
+            &nested["behavior"],
+        ] {
+            match decision.as_str().map(str::to_lowercase).as_deref() {
+                Some("block" | "deny") => ruling.block = Some(reason.clone()),
+                Some("ask") if reason.is_empty() => ruling.ask = Some("Your hook asks".into()),
+                Some("ask") => {
+                    ruling.ask = Some(format!("Your hook asks: {}", text::one_line(&reason, 1000)))
+                }
+                Some("approve" | "allow") => ruling.approve = true,
+                Some("") => {}
+                None if decision.is_null() => {}
+                _ => {
+                    problem = Some(format!(
+                        "gave the unknown decision {}",
+                        text::one_line(&decision.to_string(), 80)
+                    ))
+                }
+            }
+        }
+        let guards = matches!(
+            point,
+            Point::PreToolUse | Point::PermissionRequest | Point::UserPromptSubmit
+        );
+        if guards && said["continue"] == false {
+            ruling.block = Some(reason);
+        }
+
+        for updated in [
+            &said["updatedInput"],
+            &specific["updatedInput"],
+            &nested["updatedInput"],
+        ] {
+            match updated {
+                Value::Null => {}
+                Value::Object(updated) => ruling.changes.extend(changed_arguments(input, updated)),
+                _ => problem = Some("gave an updatedInput that is not an object".into()),
+            }
+        }
+
+        match problem {
+            Some(problem) if ruling.block.is_none() => Err(problem),
+            _ => Ok(ruling),
+        }
+    }
+
+    pub(super) fn add(&mut self, other: Self) {
+        self.block = self.block.take().or(other.block);
+        self.ask = self.ask.take().or(other.ask);
+        self.approve &= other.approve;
+        for (name, value) in other.changes {
+            if self
+                .changes
+                .get(&name)
+                .is_some_and(|earlier| *earlier != value)
+            {
+                self.ask = Some(format!("Your hook changed `{name}` in two different ways"));
+            }
+            self.changes.insert(name, value);
+        }
+        self.context.extend(other.context);
+        self.problems.extend(other.problems);
+    }
+}
+
+/// Many hooks send back all that they were given, with one argument changed.
+fn changed_arguments(input: &str, updated: &Map<String, Value>) -> Map<String, Value> {
+    let input: Value = serde_json::from_str(input).unwrap_or_default();
+    let mut changes = updated.clone();
+    changes.retain(|name, value| input["tool_input"][name] != *value);
+    changes
+}
+
+fn readable(text: &str) -> String {
+    text::clip(&text::plain(text), MAX_TEXT).to_string()
+}

@@ -1,0 +1,88 @@
+//! `config.json` and the variables that override it, validated once.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::base::{jsonc, paths};
+use crate::conversation::choices::{self, Choices};
+use crate::settings::locations::Dirs;
+
+/// The version of the Devin CLI that requests name. The server refuses old ones, so it is also a setting.
+const CLIENT_VERSION: &str = "3000.15.14";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Saved {
+    base_url: Option<String>,
+    client_version: Option<String>,
+    model: Option<String>,
+    effort: Option<String>,
+    mode: Option<String>,
+    keep_requests: bool,
+    #[serde(flatten)]
+    unknown: BTreeMap<String, IgnoredAny>,
+}
+
+pub struct Config {
+    /// An error when the file is broken: it may name another host, so no token may go to the default one.
+    pub base_url: Result<Option<String>, String>,
+    pub client_version: String,
+    pub defaults: Choices,
+    pub keep_requests: bool,
+    pub problems: Vec<String>,
+}
+
+impl Config {
+    pub fn load(dirs: &Dirs) -> Self {
+        let file = dirs.config_file();
+        let (saved, broken): (Saved, _) = match jsonc::read(&file) {
+            Ok(saved) => (saved.unwrap_or_default(), None),
+            Err(error) => (
+                Saved::default(),
+                Some(format!("The settings cannot be read. {error}")),
+            ),
+        };
+        let mut problems: Vec<_> = broken.iter().cloned().collect();
+        let mut report = |problem: String| {
+            problems.push(format!("{}: {problem}, so it is ignored.", file.display()))
+        };
+        for key in saved.unknown.keys().filter(|key| *key != "$schema") {
+            report(format!("\"{key}\" is not a setting"));
+        }
+        let mode = saved
+            .mode
+            .and_then(|word| choices::parse(&word).map_err(&mut report).ok());
+        let effort = saved
+            .effort
+            .and_then(|word| choices::parse(&word).map_err(&mut report).ok());
+        let base_url = match paths::variable("CASCADE_ACP_BASE_URL") {
+            Some(url) => Ok(Some(url.to_string_lossy().into_owned())),
+            None => broken.map_or(Ok(saved.base_url), Err),
+        };
+        Self {
+            base_url,
+            client_version: saved
+                .client_version
+                .unwrap_or_else(|| CLIENT_VERSION.to_owned()),
+            defaults: Choices {
+                mode: mode.unwrap_or_default(),
+                model: saved.model,
+                effort,
+                folder: None,
+            },
+            keep_requests: saved.keep_requests,
+            problems,
+        }
+    }
+
+    /// Makes a model and effort the default. The mode is not kept: `bypass` must never carry over unnoticed.
+    pub fn remember(dirs: &Dirs, choices: &Choices) -> Result<(), String> {
+        jsonc::update(&dirs.config_file(), |root| {
+            jsonc::set(root, "model", &serde_json::json!(choices.model));
+            jsonc::set(root, "effort", &serde_json::json!(choices.effort));
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! Standing instructions. At a session's start they go into the system prompt, and after that they arrive as notes,
+//! so that the cached prefix stands.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use crate::base::text::Digest;
+use crate::conversation::choices::Mode;
+use crate::conversation::transcript::{Note, Told};
+
+const FILE_TOPIC: &str = "file:";
+const MODE_TOPIC: &str = "mode";
+
+#[derive(Clone)]
+pub struct Guidance {
+    told: Told,
+    text: String,
+}
+
+pub(super) fn topic(file: &Path) -> String {
+    format!("{FILE_TOPIC}{}", file.display())
+}
+
+impl Guidance {
+    pub(super) fn topic(&self) -> &str {
+        &self.told.topic
+    }
+
+    pub fn new(topic: &str, text: String) -> Self {
+        Self {
+            told: Told {
+                topic: topic.to_owned(),
+                digest: Digest::of(&text),
+            },
+            text,
+        }
+    }
+
+    /// Known by its scope and body alone, so that the same text under two names loads once.
+    pub(super) fn rule(path: &Path, scope: &str, body: &str) -> Self {
+        let told = Told {
+            topic: topic(path),
+            digest: Digest::of([scope, body].concat()),
+        };
+        Self {
+            told,
+            text: format!(
+                "<rules from=\"{}\">\nFollow these{scope}.\n\n{body}\n</rules>",
+                path.display()
+            ),
+        }
+    }
+
+    pub(super) fn withdrawal(path: &str) -> Self {
+        Self::new(
+            &topic(Path::new(path)),
+            format!("The rules from {path} no longer apply."),
+        )
+    }
+
+    /// `None` while no mode has needed a word.
+    pub fn mode(mode: Mode, has_sandbox: bool, told: &HashMap<String, Digest>) -> Option<Self> {
+        let text = match mode {
+            Mode::Plan => {
+                "Plan mode is on. Explore, but change nothing: edits and commands that could change something are \
+                 refused. When you know what to do, call exit_plan_mode with the plan."
+            }
+            Mode::Auto if has_sandbox => {
+                "Commands now run in a sandbox. They can write only the workspace (not .git) and $TMPDIR, and have no \
+                 network but a localhost of their own, so start a server and its client in one command. What a command \
+                 leaves running ends with it, and the file tools do not see its /tmp. Set `unsandboxed` \
+                 on a command that needs more."
+            }
+            _ if told.contains_key(MODE_TOPIC) => {
+                "The mode has changed: you may edit files and run commands as usual."
+            }
+            _ => return None,
+        };
+        Some(Self::new(MODE_TOPIC, text.to_owned()))
+    }
+}
+
+/// The notes for what the model has not been `told`.
+pub fn news(guidance: Vec<Guidance>, told: &HashMap<String, Digest>) -> Vec<Note> {
+    let mut known: std::collections::HashSet<_> = told.values().cloned().collect();
+    let fresh = guidance
+        .into_iter()
+        .filter(|guidance| known.insert(guidance.told.digest.clone()));
+    let note = |Guidance { told: now, text }| {
+        let replaces = text.starts_with("<rules")
+            && now.topic.starts_with(FILE_TOPIC)
+            && told.contains_key(&now.topic);
+        Note {
+            text: if replaces {
+                format!("These replace the earlier rules from the same file.\n{text}")
+            } else {
+                text
+            },
+            told: Some(now),
+        }
+    };
+    fresh.map(note).collect()
+}
+
+/// The rules files that the model was given.
+pub fn files_told(told: &HashMap<String, Digest>) -> Vec<&str> {
+    let mut files: Vec<_> = told
+        .keys()
+        .filter_map(|topic| topic.strip_prefix(FILE_TOPIC))
+        .collect();
+    files.sort_unstable();
+    files
+}
+
+/// The system prompt, and what it tells.
+pub fn system_prompt(cwd: &Path, shell: &str, guidance: Vec<Guidance>) -> (String, Vec<Told>) {
+    let mut text = format!(
+        "{}\n# This session\nWorking folder: {}\nSystem: {} ({})\nShell: {}",
+        include_str!("system.md"),
+        cwd.display(),
+        std::env::consts::OS,
+        std::env::consts::ARCH,
+        shell,
+    );
+    let notes = news(guidance, &HashMap::new());
+    notes
+        .iter()
+        .for_each(|note| text.extend(["\n\n", &note.text]));
+    (
+        text,
+        notes.into_iter().filter_map(|note| note.told).collect(),
+    )
+}

@@ -1,0 +1,152 @@
+//! Skills and workflows, which become slash commands, and subagent profiles.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::files::{self, Reader};
+use super::placeholders;
+use crate::base::text;
+use crate::settings::project::{self, SKILL_FOLDERS};
+
+const MAX_DESCRIPTION: usize = 1024;
+
+pub struct Skill {
+    pub path: PathBuf,
+    pub description: String,
+    pub hint: Option<String>,
+    /// The model is told of a skill. A workflow runs only when the user calls it.
+    pub model_may_use: bool,
+    body: String,
+}
+
+#[derive(Clone, Default)]
+pub struct Profile {
+    pub description: String,
+    pub prompt: String,
+    pub model: Option<String>,
+    /// Empty means all.
+    pub tools: Vec<String>,
+}
+
+impl Skill {
+    /// The prompt for `/name arguments`.
+    pub fn expand(&self, name: &str, arguments: &str) -> String {
+        let body = placeholders::fill(&self.body, arguments);
+        let mut prompt = format!(
+            "The user ran /{name}. Follow these steps, from {}:\n\n{body}",
+            self.path.display()
+        );
+        if !arguments.is_empty() {
+            // The model can then fill in whatever placeholder was left alone.
+            prompt += &format!(
+                "\n\nThe user adds: {arguments}\nBy number: {}",
+                placeholders::numbered(arguments)
+            );
+        }
+        prompt
+    }
+}
+
+fn command_name(name: &str) -> String {
+    text::one_line(name, 64)
+        .replace([' ', '/'], "-")
+        .to_lowercase()
+}
+
+impl Reader<'_> {
+    /// Of two with one name, the one nearer the working folder wins.
+    pub fn skills(&mut self, folders: &[&Path]) -> BTreeMap<String, Skill> {
+        let dirs = &self.project.dirs;
+        let under = |names: &[&str]| -> Vec<_> {
+            folders
+                .iter()
+                .flat_map(|dir| names.iter().rev().map(|name| dir.join(name)))
+                .collect()
+        };
+        let workflow_folders = [dirs.windsurf_config().join("global_workflows")]
+            .into_iter()
+            .chain(under(&[".devin/workflows", ".windsurf/workflows"]));
+        let workflows = workflow_folders
+            .flat_map(|folder| files::markdown_under(&folder))
+            .map(|path| (files::stem(&path), path, false));
+        let skill_folders = project::user_skill_folders(dirs)
+            .into_iter()
+            .rev()
+            .chain(under(&SKILL_FOLDERS));
+        let skills = skill_folders
+            .flat_map(|folder| files::entries(&folder))
+            .filter_map(|folder| {
+                let path = files::entries(&folder)
+                    .into_iter()
+                    .find(|path| files::is_named(path, "SKILL.md"))?;
+                Some((
+                    folder.file_name()?.to_string_lossy().into_owned(),
+                    path,
+                    true,
+                ))
+            });
+        let mut found = BTreeMap::new();
+        for (name, path, is_skill) in workflows.chain(skills).collect::<Vec<_>>() {
+            let Some(document) = self.document(&path) else {
+                continue;
+            };
+            let name = document.word("name").filter(|_| is_skill).unwrap_or(name);
+            let description = document
+                .text("description")
+                .unwrap_or_else(|| document.body.lines().next().unwrap_or(&name).to_owned());
+            let skill = Skill {
+                path,
+                description: text::one_line(&description, MAX_DESCRIPTION),
+                hint: document.text("argument-hint"),
+                model_may_use: is_skill
+                    && document
+                        .word("disable-model-invocation")
+                        .is_none_or(|word| !word.eq_ignore_ascii_case("true")),
+                body: document.body,
+            };
+            found.insert(command_name(&name), skill);
+        }
+        found
+    }
+
+    pub fn profiles(&mut self, folders: &[&Path]) -> BTreeMap<String, Profile> {
+        let own = [self.project.dirs.devin_config().join("agents")]
+            .into_iter()
+            .chain(folders.iter().map(|dir| dir.join(".devin/agents")));
+        let read = |path: PathBuf| {
+            let document = self.document(&path)?;
+            let named_by = path
+                .parent()
+                .filter(|_| files::is_named(&path, "AGENT.md"))
+                .unwrap_or(&path);
+            let tools = document
+                .list("allowed-tools")
+                .join(" ")
+                .split_whitespace()
+                .map(str::to_lowercase)
+                .collect();
+            let description = text::one_line(
+                &document.text("description").unwrap_or_default(),
+                MAX_DESCRIPTION,
+            );
+            let (name, model) = (
+                document
+                    .word("name")
+                    .unwrap_or_else(|| files::stem(named_by)),
+                document.word("model"),
+            );
+            Some((
+                command_name(&name),
+                Profile {
+                    description,
+                    prompt: document.body,
+                    model: model.filter(|model| model != "inherit"),
+                    tools,
+                },
+            ))
+        };
+        own.flat_map(|folder| files::markdown_under(&folder))
+            .filter_map(read)
+            .collect()
+    }
+}
