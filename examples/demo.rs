@@ -1,5 +1,10 @@
 //! The real agent finds and fixes a failing test, over ACP and the real wire, with no account.
 //! The model is a script: the mock Cascade plays it.
+#![allow(
+    clippy::unwrap_used,
+    clippy::print_stdout,
+    reason = "a program for developers"
+)]
 
 #[path = "../tests/support/mod.rs"]
 mod support;

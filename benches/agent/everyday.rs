@@ -98,7 +98,7 @@ fn search(stage: &Stage) -> Figures {
             stage
                 .world
                 .write(&format!("pkg{}/mod{n}.rs", n % 200), code(4000, n)),
-        )
+        );
     });
     let mut session = stage.warm();
     let mut each = |tool, arguments: fn(u32) -> _| {

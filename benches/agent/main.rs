@@ -1,4 +1,9 @@
 //! Times the release binary against the mock Cascade. `docs/performance.md` says how to read and run it.
+#![allow(
+    clippy::unwrap_used,
+    clippy::print_stdout,
+    reason = "a program for developers"
+)]
 
 mod everyday;
 mod large;

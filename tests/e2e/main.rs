@@ -1,4 +1,5 @@
 //! Drives the real binary against the mock Cascade. The tests' commands need a Unix shell.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 #![cfg(unix)]
 
 #[path = "../support/mod.rs"]

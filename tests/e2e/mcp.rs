@@ -130,7 +130,7 @@ fn the_users_files_are_read_and_the_teams_list_binds() {
             .map(|id| support::wire::AllowedServer {
                 server_id: id.into(),
             })
-            .into()
+            .into();
     });
     holds!(
         world.session().say("Hi"),

@@ -127,7 +127,7 @@ fn the_teams_models_bind_also_from_the_last_copy() {
     world.write("~/agent/config.json", r#"{ "model": "claude-opus-5" }"#);
     world.mock.team(|team| {
         (team.allowed_model_uids, team.cascade_hooks_json) =
-            (vec!["gpt-5-5-low".into()], "{\"Stop\":[]}".into())
+            (vec!["gpt-5-5-low".into()], "{\"Stop\":[]}".into());
     });
     for _ in 0..2 {
         let mut session = world.session();
@@ -412,7 +412,7 @@ fn under_an_mcp_registry_only_listed_servers_run_also_by_an_older_copy() {
 
     world.mock.state().team = None;
     change_cached(&world, "team.json", |team| {
-        *team = json!({ "unenforced": ["its MCP registry"] })
+        *team = json!({ "unenforced": ["its MCP registry"] });
     });
     holds!(status(), "tracker is not allowed");
 }

@@ -109,7 +109,7 @@ impl Editor {
                     self.handle(serde_json::from_str(&line).expect("stdout holds only JSON"));
                 }
                 Err(RecvTimeoutError::Timeout) => {
-                    assert!(heard.elapsed() < PATIENCE, "waited in vain for {what}")
+                    assert!(heard.elapsed() < PATIENCE, "waited in vain for {what}");
                 }
                 Err(RecvTimeoutError::Disconnected) => panic!("the agent ended before {what}"),
             }

@@ -123,7 +123,7 @@ impl Mock {
                 .enable_all()
                 .build()
                 .unwrap()
-                .block_on(serve)
+                .block_on(serve);
         });
         Self { url, state, _stop }
     }

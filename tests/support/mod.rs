@@ -18,7 +18,12 @@ pub use mock::{Mock, jwt};
 pub use reply::{Reply, envelope};
 pub use world::{World, text_of};
 
-#[allow(clippy::all, reason = "generated")]
+#[allow(
+    clippy::all,
+    clippy::pedantic,
+    unused_qualifications,
+    reason = "generated"
+)]
 pub mod wire {
     include!(concat!(env!("OUT_DIR"), "/cascade.rs"));
 }
