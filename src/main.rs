@@ -15,7 +15,7 @@ mod tools;
 mod workspace;
 
 fn main() -> std::process::ExitCode {
-    process::Tree::become_watchdog_if_asked();
+    process::ProcessTree::become_watchdog_if_asked();
     cli::main()
 }
 

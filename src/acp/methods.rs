@@ -19,7 +19,7 @@ use crate::base::{disk, text};
 use crate::cascade::account::Route;
 use crate::conversation::host::Setting;
 use crate::conversation::store::{self, SessionId};
-use crate::session::{self, Manager, Opening, Session};
+use crate::session::{self, Session, SessionManager, SessionOptions};
 
 const PAGE_SIZE: usize = 50;
 /// How long the end waits for turns to close their calls and for children to stop. After it they are killed.
@@ -28,7 +28,7 @@ const SHUTDOWN: Duration = Duration::from_millis(2500);
 const LAST_ANSWERS: Duration = Duration::from_millis(200);
 
 pub struct Methods {
-    manager: Arc<Manager>,
+    manager: Arc<SessionManager>,
     output: Arc<Output>,
     /// From the newest `initialize`.
     abilities: Mutex<Abilities>,
@@ -41,7 +41,7 @@ struct Call {
     connection: ConnectionTo<Client>,
     cancellation: RequestCancellation,
     /// For a prompt, its session's token.
-    ticket: Option<CancellationToken>,
+    prompt_token: Option<CancellationToken>,
     /// A session whose updates may start once the editor has the response.
     opened: Option<Arc<Session>>,
 }
@@ -87,7 +87,7 @@ fn id_of(id: &acp::SessionId) -> Result<SessionId, session::Error> {
 }
 
 impl Methods {
-    pub fn new(manager: Arc<Manager>, output: Arc<Output>) -> Self {
+    pub fn new(manager: Arc<SessionManager>, output: Arc<Output>) -> Self {
         Self {
             manager,
             output,
@@ -118,15 +118,15 @@ impl Methods {
         connection: ConnectionTo<Client>,
     ) {
         let UntypedMessage { method, params } = request;
-        let ticket = self
+        let prompt_token = self
             .session_in(&params)
             .filter(|_| method == "session/prompt")
-            .map(|session| session.ticket());
+            .map(|session| session.cancellation());
         let mut call = Call {
             params,
             connection,
             cancellation: responder.cancellation(),
-            ticket,
+            prompt_token,
             opened: None,
         };
         let methods = self.clone();
@@ -138,7 +138,7 @@ impl Methods {
                 "request"
             );
             if responder.respond_with_result(result).is_ok() {
-                call.opened.inspect(|session| session.warm());
+                call.opened.inspect(|session| session.prefetch());
             }
         });
     }
@@ -172,13 +172,18 @@ impl Methods {
                     system_prompt,
                     ..
                 } = call.params()?;
-                let (id, opening) = (
+                let (id, options) = (
                     SessionId::mint(),
-                    shapes::opening(cwd, additional_directories, mcp_servers, system_prompt)?,
+                    shapes::session_options(
+                        cwd,
+                        additional_directories,
+                        mcp_servers,
+                        system_prompt,
+                    )?,
                 );
                 let session = call.opened.insert(
                     manager
-                        .create(id, opening, self.editor(id, &call.connection))
+                        .create(id, options, self.editor(id, &call.connection))
                         .await?,
                 );
                 reply(
@@ -199,7 +204,12 @@ impl Methods {
                     .open(
                         call,
                         &session_id,
-                        shapes::opening(cwd, additional_directories, mcp_servers, system_prompt)?,
+                        shapes::session_options(
+                            cwd,
+                            additional_directories,
+                            mcp_servers,
+                            system_prompt,
+                        )?,
                     )
                     .await?;
                 session.replay(&entries).await;
@@ -221,7 +231,12 @@ impl Methods {
                     .open(
                         call,
                         &session_id,
-                        shapes::opening(cwd, additional_directories, mcp_servers, system_prompt)?,
+                        shapes::session_options(
+                            cwd,
+                            additional_directories,
+                            mcp_servers,
+                            system_prompt,
+                        )?,
                     )
                     .await?;
                 reply(
@@ -276,12 +291,12 @@ impl Methods {
         &self,
         call: &mut Call,
         id: &acp::SessionId,
-        opening: Opening,
+        options: SessionOptions,
     ) -> Result<(Arc<Session>, Vec<crate::conversation::transcript::Entry>), Error> {
         let id = id_of(id)?;
         let (session, entries) = self
             .manager
-            .open(id, opening, self.editor(id, &call.connection))
+            .open(id, options, self.editor(id, &call.connection))
             .await?;
         Ok((call.opened.insert(session).clone(), entries))
     }
@@ -291,7 +306,10 @@ impl Methods {
             session_id, prompt, ..
         } = call.params()?;
         let session = self.manager.get(id_of(&session_id)?)?;
-        let cancel = call.ticket.take().unwrap_or_else(|| session.ticket());
+        let cancel = call
+            .prompt_token
+            .take()
+            .unwrap_or_else(|| session.cancellation());
         let mut turn = std::pin::pin!(session.prompt(shapes::input(prompt), &cancel));
         let stop = tokio::select! {
             biased;
@@ -384,10 +402,10 @@ impl Methods {
             other => return Err(invalid(format!("There is no sign-in method {other}."))),
         }
         account
-            .standing()
-            .link
+            .reload()
+            .client
             .map_err(session::Error::from)?
-            .warm();
+            .prefetch();
         Ok(json!({}))
     }
 }

@@ -14,11 +14,11 @@ use agent_client_protocol::{
 };
 use methods::Methods;
 
-use crate::session::Manager;
+use crate::session::SessionManager;
 
 /// Serves one editor until its input ends, its output breaks, or `interrupted` resolves.
 pub async fn serve(
-    manager: Arc<Manager>,
+    manager: Arc<SessionManager>,
     interrupted: impl Future<Output = ()>,
 ) -> Result<(), agent_client_protocol::Error> {
     let (transport, output) = stdio::open();

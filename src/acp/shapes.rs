@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use super::editor::Abilities;
 use super::methods::invalid;
-use crate::conversation::host::{Picker, PickerChoice, Setting};
+use crate::conversation::host::{OptionChoice, OptionList, Setting};
 use crate::conversation::store::Listing;
-use crate::session::{Input, Opening, Part, Stop};
+use crate::session::{Input, Part, SessionOptions, Stop};
 use crate::settings::project::ServerSpec;
 
 pub const BROWSER_SIGN_IN: &str = "browser";
@@ -58,12 +58,12 @@ pub fn initialized(abilities: &Abilities) -> acp::InitializeResponse {
         .meta(meta(json!({ "steering": { "supported": true } })))
 }
 
-pub fn opening(
+pub fn session_options(
     cwd: PathBuf,
     additional: Vec<PathBuf>,
     servers: Vec<acp::McpServer>,
     system_prompt: Option<acp::SystemPrompt>,
-) -> Result<Opening, Error> {
+) -> Result<SessionOptions, Error> {
     let text_of = |prompt: acp::SystemPrompt| {
         let texts = prompt.content.into_iter().map(|block| match block {
             acp::ContentBlock::Text(block) if prompt.mode == acp::SystemPromptMode::Append => {
@@ -81,7 +81,7 @@ pub fn opening(
         .map(text_of)
         .transpose()?
         .filter(|text| !text.trim().is_empty());
-    Ok(Opening {
+    Ok(SessionOptions {
         cwd,
         additional,
         servers: servers.into_iter().filter_map(server).collect(),
@@ -134,7 +134,7 @@ pub fn input(blocks: Vec<acp::ContentBlock>) -> Input {
     let part = |block| match block {
         acp::ContentBlock::Text(block) => Part::Text(block.text),
         acp::ContentBlock::Image(image) => Part::Image(image.data),
-        acp::ContentBlock::ResourceLink(link) => Part::Link { uri: link.uri },
+        acp::ContentBlock::ResourceLink(link) => Part::ResourceLink { uri: link.uri },
         acp::ContentBlock::Resource(embedded) => match embedded.resource {
             TextResourceContents(resource) => Part::Embedded {
                 uri: resource.uri,
@@ -148,7 +148,7 @@ pub fn input(blocks: Vec<acp::ContentBlock>) -> Input {
             {
                 Part::Image(blob.blob)
             }
-            BlobResourceContents(blob) => Part::Link { uri: blob.uri },
+            BlobResourceContents(blob) => Part::ResourceLink { uri: blob.uri },
             _ => Part::Unsupported("this kind of resource"),
         },
         acp::ContentBlock::Audio(_) => Part::Unsupported("audio"),
@@ -157,17 +157,17 @@ pub fn input(blocks: Vec<acp::ContentBlock>) -> Input {
     Input(blocks.into_iter().map(part).collect())
 }
 
-pub fn options(pickers: &[Picker]) -> Vec<acp::SessionConfigOption> {
+pub fn options(pickers: &[OptionList]) -> Vec<acp::SessionConfigOption> {
     use acp::SessionConfigOptionCategory as Category;
-    let listed = |choices: &[PickerChoice]| -> Vec<_> {
-        let option = |choice: &PickerChoice| {
+    let listed = |choices: &[OptionChoice]| -> Vec<_> {
+        let option = |choice: &OptionChoice| {
             acp::SessionConfigSelectOption::new(choice.value.clone(), &choice.name)
                 .description(choice.description.clone())
         };
         choices.iter().map(option).collect()
     };
-    let option = |picker: &Picker| {
-        let group = |choices: &[PickerChoice]| {
+    let option = |picker: &OptionList| {
+        let group = |choices: &[OptionChoice]| {
             choices
                 .first()?
                 .group

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::editor::Abilities;
 use super::shapes::{self, meta};
 use crate::base::text;
-use crate::conversation::host::{Event, Permission, Showing, Stage};
+use crate::conversation::host::{Delivery, Event, Permission, Stage};
 use crate::conversation::transcript::{
     CallKey, CallView, Diff, Kind, Outcome, PlanEntry, PlanStatus,
 };
@@ -82,7 +82,7 @@ fn change(key: &CallKey, fields: acp::ToolCallUpdateFields) -> acp::ToolCallUpda
 
 /// The call as a permission request shows it: all that the user approves, and why it asks.
 pub fn asking(request: &Permission) -> acp::ToolCallUpdate {
-    let reason = markdown(format!("{}.", text::inert(request.reason)));
+    let reason = markdown(format!("{}.", text::escape_markdown(request.reason)));
     let content = request
         .diffs
         .iter()
@@ -110,7 +110,7 @@ impl OpenCall {
             ))];
         }
         let output =
-            (!output.is_empty()).then(|| text::fenced(&text::clip(output, MAX_SHOWN_RESULT)));
+            (!output.is_empty()).then(|| text::code_block(&text::clip(output, MAX_SHOWN_RESULT)));
         self.view
             .detail
             .clone()
@@ -186,15 +186,16 @@ impl Screen {
             Event::Reply(markdown) => self.paragraph(markdown),
             // A notice is of its moment, and would only confuse when it pops up again.
             Event::Notice {
-                showing: Showing::Replay,
+                delivery: Delivery::Replay,
                 ..
             } if self.abilities.notices => return Vec::new(),
             Event::Notice { text, .. } if self.abilities.notices => {
                 Update::Notice(acp::Notice::new(acp::NoticeSeverity::Info, text))
             }
-            Event::Notice { text, .. } | Event::Failure(text) => {
-                self.paragraph(&format!("> {}", text::inert(&text::one_line(text, 4000))))
-            }
+            Event::Notice { text, .. } | Event::Failure(text) => self.paragraph(&format!(
+                "> {}",
+                text::escape_markdown(&text::one_line(text, 4000))
+            )),
             Event::Call { key, view } => self.announce(key, view),
             Event::Running { key } => {
                 let Some(call) = self.open.get(key) else {

@@ -8,7 +8,7 @@ use crate::conversation::choices::Mode;
 use crate::conversation::host::{Consent, Event, Permission};
 use crate::conversation::transcript::Kind;
 use crate::permissions::{Always, Approval, Question};
-use crate::process::hooks::Point;
+use crate::process::hooks::HookEvent;
 use crate::tools::Context;
 
 const NO_WAY_ROUND: &str = "Do not look for another way to do the same. Carry on without it, or tell the user what you need.";
@@ -47,7 +47,7 @@ impl Agent<'_> {
             // A deny rule ends the call before any hook sees it.
             let _ = self.judge(call).await?;
             if self
-                .review(Point::PreToolUse, cx, call, &mut review, state)
+                .review(HookEvent::PreToolUse, cx, call, &mut review, state)
                 .await?
                 == Reviewed::Changed
             {
@@ -58,7 +58,7 @@ impl Agent<'_> {
             let verdict = loop {
                 match self.judge(call).await? {
                     Ok(approval) if review.ask.is_none() => return Ok(approval),
-                    Err(question) if review.answers(Point::PreToolUse, &question) => {
+                    Err(question) if review.answers(HookEvent::PreToolUse, &question) => {
                         return Ok(question.granted());
                     }
                     Err(question)
@@ -69,12 +69,12 @@ impl Agent<'_> {
                     }
                     verdict if turn_to_ask.is_some() => break verdict,
                     // The answer to another call may settle this one, so it is judged again after the wait.
-                    _ => turn_to_ask = Some(cx.until_cancelled(self.kit.asking.lock()).await?),
+                    _ => turn_to_ask = Some(cx.until_cancelled(self.turn.asking.lock()).await?),
                 }
             };
 
             if self
-                .review(Point::PermissionRequest, cx, call, &mut review, state)
+                .review(HookEvent::PermissionRequest, cx, call, &mut review, state)
                 .await?
                 == Reviewed::Changed
             {
@@ -84,7 +84,7 @@ impl Agent<'_> {
             if let Some(hook_reason) = &review.ask {
                 self.ask_for_hook(cx, call, hook_reason, question).await?;
             } else if let Some(question) = question
-                && !review.answers(Point::PermissionRequest, question)
+                && !review.answers(HookEvent::PermissionRequest, question)
             {
                 let Question {
                     reason,
@@ -191,7 +191,7 @@ impl Agent<'_> {
             }
             (Consent::Always, Some(Always::Grants(grants))) => {
                 self.journal
-                    .notice_once(Vec::from_iter(self.kit.project.grant(grants).err()))
+                    .tell_user_once(Vec::from_iter(self.turn.project.grant(grants).err()))
                     .await
             }
             (Consent::Once | Consent::Always, _) => {}

@@ -11,7 +11,7 @@ use super::{Agent, subagent};
 use crate::base::text;
 use crate::conversation::transcript::{Arguments, Entry, Kind};
 use crate::permissions::{Effect, Question};
-use crate::process::hooks::{HookId, Point};
+use crate::process::hooks::{HookEvent, HookId};
 use crate::tools::Context;
 
 const MAX_TOLD_CHANGES: usize = 4 << 10;
@@ -22,7 +22,7 @@ pub(super) struct Review {
     /// Why the user must be asked. No later approval or change takes this back.
     pub ask: Option<String>,
     /// The points at which a hook approved the call in its present form.
-    approved_at: Vec<Point>,
+    approved_at: Vec<HookEvent>,
     /// The hooks that have changed the call, in order. Each may do so once, so that a review ends.
     changed_by: Vec<HookId>,
 }
@@ -36,7 +36,7 @@ pub(super) enum Reviewed {
 
 impl Review {
     /// Whether a hook of `point` has answered `question` for the user.
-    pub fn answers(&self, point: Point, question: &Question) -> bool {
+    pub fn answers(&self, point: HookEvent, question: &Question) -> bool {
         self.approved_at.contains(&point) && self.ask.is_none() && !question.user_only
     }
 }
@@ -70,20 +70,24 @@ impl Agent<'_> {
     /// Runs the hooks of `point` in order, until one blocks the call or changes it.
     pub(super) async fn review(
         &self,
-        point: Point,
+        point: HookEvent,
         cx: &Context<'_>,
         call: &mut Prepared,
         review: &mut Review,
         state: &mut CallState,
     ) -> Result<Reviewed, String> {
-        for hook in self.kit.hooks.matching(point, Some(&call.parsed.name)) {
+        for hook in self.turn.hooks.matching(point, Some(&call.parsed.name)) {
             if review.changed_by.last() == Some(&hook) {
                 continue;
             }
             let ruling = cx
-                .until_cancelled(self.kit.hooks.fire_for_each(hook, &self.guard_inputs(call)))
+                .until_cancelled(
+                    self.turn
+                        .hooks
+                        .fire_for_each(hook, &self.guard_inputs(call)),
+                )
                 .await?;
-            self.journal.notice_once(ruling.problems).await;
+            self.journal.tell_user_once(ruling.problems).await;
             if let Some(reason) = ruling.block {
                 return Err(refusal(&format!(
                     "The user's hook blocked this call: {reason}"
@@ -117,7 +121,7 @@ impl Agent<'_> {
 
     /// A hook that guards a file must also see it when the call reaches it through a link.
     fn guard_inputs(&self, call: &Prepared) -> Vec<Value> {
-        let project = &self.kit.project;
+        let project = &self.turn.project;
         let mut inputs = call.hook_inputs();
         for effect in &call.declared.effects {
             if let Effect::File(_, place) = effect
@@ -144,7 +148,10 @@ impl Agent<'_> {
         let tool = call.parsed.name.clone();
         let mut applied = Map::new();
         for (given, value) in changes {
-            if let Some(name) = self.kit.argument_name(&tool, &given, &subagent::DEFINITION) {
+            if let Some(name) = self
+                .turn
+                .argument_name(&tool, &given, &subagent::DEFINITION)
+            {
                 applied.insert(name.to_owned(), value);
             } else {
                 review.ask = Some(format!(

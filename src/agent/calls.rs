@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::StreamExt;
 
 use super::approval::CallState;
-use super::{Agent, Halt, Role, subagent};
+use super::{Agent, Interruption, Role, subagent};
 use crate::conversation::transcript::{Arguments, Call, CallKey, CallView, Entry, Kind, Outcome};
 use crate::permissions::Effect;
 use crate::tools::{Context, Declared, Overlap, Parsed};
@@ -21,7 +21,10 @@ pub(super) struct Prepared {
 
 impl Agent<'_> {
     /// The outcomes, in the model's order.
-    pub(super) async fn run_calls(&self, calls: &[Call]) -> Result<Vec<Arc<Outcome>>, Halt> {
+    pub(super) async fn run_calls(
+        &self,
+        calls: &[Call],
+    ) -> Result<Vec<Arc<Outcome>>, Interruption> {
         let (mut outcomes, mut touched) = (Vec::new(), Vec::new());
         let mut waiting = calls.iter().peekable();
         while waiting.peek().is_some() && !self.cancel.is_cancelled() {
@@ -52,22 +55,22 @@ impl Agent<'_> {
             }
         }
         if self.cancel.is_cancelled() {
-            return Err(Halt::Cancelled);
+            return Err(Interruption::Cancelled);
         }
         self.tell_rules_for(&touched).await;
         Ok(outcomes)
     }
 
     pub(super) async fn tell_rules_for(&self, paths: &[PathBuf]) {
-        let (guidance, problems) = self.kit.instructions.touched(&self.kit.project, paths);
+        let (guidance, problems) = self.turn.instructions.touched(&self.turn.project, paths);
         self.tell(guidance).await;
-        self.journal.notice_once(problems).await;
+        self.journal.tell_user_once(problems).await;
     }
 
     pub(super) fn context<'a>(&'a self, key: &'a CallKey) -> Context<'a> {
         Context {
-            kit: &self.kit,
-            link: &self.link,
+            turn: &self.turn,
+            client: &self.client,
             journal: &self.journal,
             key,
             cancel: self.cancel,
@@ -88,7 +91,7 @@ impl Agent<'_> {
         arguments: &Arguments,
     ) -> Result<Prepared, String> {
         let parsed = match arguments {
-            Arguments::Object(json) => self.kit.parse(name, json, &subagent::DEFINITION)?,
+            Arguments::Object(json) => self.turn.parse(name, json, &subagent::DEFINITION)?,
             Arguments::Unusable(why) => return Err(why.clone()),
         };
         if !self.may_use(&parsed.name) {

@@ -21,15 +21,15 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use crate::base::text;
-use crate::cascade::account::Link;
-use crate::cascade::{Encoder, Error, Fault, Finish, Target};
+use crate::cascade::account::AccountClient;
+use crate::cascade::{Encoder, Error, ErrorKind, Finish, Target};
 use crate::conversation::choices::Mode;
 use crate::conversation::journal::Journal;
 use crate::conversation::transcript::{Entry, Prefix};
 use crate::permissions::Situation;
 use crate::process;
-use crate::settings::instructions::{self, Guidance, Profile};
-use crate::tools::Kit;
+use crate::settings::instructions::{self, Instruction, Profile};
+use crate::tools::TurnContext;
 
 const MAX_CUT_ANSWERS: usize = 3;
 
@@ -45,12 +45,12 @@ pub enum Stop {
 }
 
 /// Why a turn ends before the model is done.
-pub enum Halt {
+pub enum Interruption {
     Cancelled,
     Failed(Error),
 }
 
-impl From<Error> for Halt {
+impl From<Error> for Interruption {
     fn from(error: Error) -> Self {
         Self::Failed(error)
     }
@@ -64,8 +64,8 @@ pub enum Role<'a> {
 
 /// One turn of one conversation.
 pub struct Agent<'a> {
-    pub kit: Arc<Kit>,
-    pub link: Arc<Link>,
+    pub turn: Arc<TurnContext>,
+    pub client: Arc<AccountClient>,
     pub journal: Arc<Journal>,
     pub conversation: Uuid,
     pub encoder: &'a mut Encoder,
@@ -76,7 +76,7 @@ pub struct Agent<'a> {
 }
 
 impl Agent<'_> {
-    pub async fn run(&mut self) -> Result<Stop, Halt> {
+    pub async fn run(&mut self) -> Result<Stop, Interruption> {
         let mut repetition = Repetition::default();
         let (mut cut_answers, mut stop_blocks) = (0, 0);
         loop {
@@ -93,10 +93,10 @@ impl Agent<'_> {
             if !answer.calls.is_empty() {
                 let outcomes = self.run_calls(&answer.calls).await?;
                 if let Some(stuck) =
-                    repetition.after_round(&answer.calls, &outcomes, &self.kit.jobs)
+                    repetition.after_round(&answer.calls, &outcomes, &self.turn.jobs)
                 {
                     self.journal
-                        .notice(format!("Stopped: {stuck}. Tell it what to do differently."))
+                        .tell_user(format!("Stopped: {stuck}. Tell it what to do differently."))
                         .await;
                     return Ok(Stop::Stuck);
                 }
@@ -115,13 +115,13 @@ impl Agent<'_> {
                 Finish::Filtered => {
                     self.journal.record(Entry::Withdrawn {}).await;
                     self.journal
-                        .notice("The model's content filter stopped this answer.")
+                        .tell_user("The model's content filter stopped this answer.")
                         .await;
                     return Ok(Stop::Refusal);
                 }
                 Finish::Unconfirmed => {
                     self.journal
-                        .notice("The stream ended early, so this answer may be cut short.")
+                        .tell_user("The stream ended early, so this answer may be cut short.")
                         .await
                 }
                 Finish::Complete => {}
@@ -138,19 +138,19 @@ impl Agent<'_> {
     }
 
     /// Makes the prefix at a conversation's start. Later it changes only when the tools do.
-    pub async fn prepare(&self, mut guidance: Vec<Guidance>) {
-        let Kit {
+    pub async fn prepare(&self, mut guidance: Vec<Instruction>) {
+        let TurnContext {
             project,
             instructions,
             ..
-        } = &*self.kit;
-        guidance.splice(..0, instructions.standing(project));
-        let mut tools = self.kit.specs(&subagent::DEFINITION);
+        } = &*self.turn;
+        guidance.splice(..0, instructions.initial(project));
+        let mut tools = self.turn.specs(&subagent::DEFINITION);
         tools.retain(|tool| self.may_use(&tool.name));
         let prefix = match self.journal.read(|transcript| transcript.prefix.clone()) {
             None => {
                 let (system, told) = instructions::system_prompt(
-                    &project.site.cwd,
+                    &project.roots.cwd,
                     &process::Shell::get().name(),
                     guidance.clone(),
                 );
@@ -174,7 +174,7 @@ impl Agent<'_> {
     }
 
     /// Gives the model whichever of `guidance` it does not have.
-    pub async fn tell(&self, guidance: Vec<Guidance>) {
+    pub async fn tell(&self, guidance: Vec<Instruction>) {
         if guidance.is_empty() {
             return;
         }
@@ -192,14 +192,14 @@ impl Agent<'_> {
             mode, has_sandbox, ..
         } = self.situation().await;
         self.tell(Vec::from_iter(self.journal.read(|transcript| {
-            Guidance::mode(mode, has_sandbox, transcript.told())
+            Instruction::mode(mode, has_sandbox, transcript.told())
         })))
         .await;
         let Role::Main(_) = self.role else { return };
-        for (id, job, ending) in self.kit.jobs.newly_ended(|_| true) {
+        for (id, job, ending) in self.turn.jobs.newly_ended(|_| true) {
             let (command, output) = (text::one_line(&job.command, 200), job.output.lock().take());
             self.journal
-                .note(format!(
+                .tell_model(format!(
                     "Job {id} (`{command}`) has ended: {ending}. Its last output:\n{output}"
                 ))
                 .await;
@@ -207,7 +207,7 @@ impl Agent<'_> {
     }
 
     /// Gives the model the messages that the user has sent into the turn. `false` if hooks let none through.
-    async fn read_inbox(&self) -> Result<bool, Halt> {
+    async fn read_inbox(&self) -> Result<bool, Interruption> {
         let Role::Main(inbox) = self.role else {
             return Ok(false);
         };
@@ -226,7 +226,7 @@ impl Agent<'_> {
 
     /// Whether the turn ends. A message that a hook blocks does not keep it going: the model would have nothing to
     /// answer, and Cascade refuses a history that ends with the model's own words.
-    async fn close_unless_steered(&self, inbox: &Inbox) -> Result<bool, Halt> {
+    async fn close_unless_steered(&self, inbox: &Inbox) -> Result<bool, Interruption> {
         while !inbox.close_if_empty() {
             if self.read_inbox().await? {
                 return Ok(false);
@@ -237,7 +237,7 @@ impl Agent<'_> {
 
     async fn situation(&self) -> Situation {
         let mode = self.journal.mode();
-        if mode != Mode::Auto && !self.kit.project.team.sandbox_required {
+        if mode != Mode::Auto && !self.turn.project.team.sandbox_required {
             return Situation {
                 mode,
                 has_sandbox: false,
@@ -245,13 +245,13 @@ impl Agent<'_> {
             };
         }
         let problem = process::sandbox_problem().await;
-        let consequence = if self.kit.project.team.sandbox_required {
+        let consequence = if self.turn.project.team.sandbox_required {
             "your team's policy lets no command run"
         } else {
             "commands ask first"
         };
         self.journal
-            .notice_once(Vec::from_iter(problem.map(|why| {
+            .tell_user_once(Vec::from_iter(problem.map(|why| {
                 format!("There is no sandbox here ({why}), so {consequence}.")
             })))
             .await;
@@ -262,22 +262,22 @@ impl Agent<'_> {
         }
     }
 
-    async fn wait<T>(&self, future: impl Future<Output = T>) -> Result<T, Halt> {
+    async fn wait<T>(&self, future: impl Future<Output = T>) -> Result<T, Interruption> {
         self.cancel
             .run_until_cancelled(future)
             .await
-            .ok_or(Halt::Cancelled)
+            .ok_or(Interruption::Cancelled)
     }
 
     /// A round, with a compaction first if the window is nearly full, or after if the server says that it is.
     async fn answer_within_window(
         &mut self,
-    ) -> Result<(Arc<crate::conversation::transcript::Answer>, Finish), Halt> {
+    ) -> Result<(Arc<crate::conversation::transcript::Answer>, Finish), Interruption> {
         let target = self.target_with_retries().await?;
         self.make_room(&target).await?;
         match self.answer().await {
-            Err(Halt::Failed(error))
-                if matches!(error.fault, Fault::Overflow | Fault::TooLarge) =>
+            Err(Interruption::Failed(error))
+                if matches!(error.kind, ErrorKind::Overflow | ErrorKind::TooLarge) =>
             {
                 if !self.compact(&target, "").await? {
                     self.journal.record(Entry::Withdrawn {}).await;
@@ -286,7 +286,7 @@ impl Agent<'_> {
                 self.answer().await
             }
             // Left in the history, a refused prompt would have every later one refused too.
-            Err(Halt::Failed(error)) if error.fault == Fault::Policy => {
+            Err(Interruption::Failed(error)) if error.kind == ErrorKind::Policy => {
                 self.journal.record(Entry::Withdrawn {}).await;
                 Err(error.into())
             }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use tokio::time::{sleep, timeout};
 
-use super::{Agent, Halt};
-use crate::cascade::{Error, Fault, Finish, Signing, Target};
+use super::{Agent, Interruption};
+use crate::cascade::{Error, ErrorKind, Finish, Signing, Target};
 use crate::conversation::transcript::{Answer, Entry};
 use crate::settings::instructions;
 
@@ -45,29 +45,31 @@ impl Default for Tries {
 }
 
 impl Agent<'_> {
-    pub async fn target_with_retries(&mut self) -> Result<Target, Halt> {
+    pub async fn target_with_retries(&mut self) -> Result<Target, Interruption> {
         let mut tries = Tries::default();
         loop {
             match self.target().await {
-                Err(Halt::Failed(error)) => self.recover(error, &mut tries).await?,
+                Err(Interruption::Failed(error)) => self.recover(error, &mut tries).await?,
                 result => return result,
             }
         }
     }
 
     /// No tool has run by the time a round fails, so another try repeats no effect.
-    pub(super) async fn answer(&mut self) -> Result<(Arc<Answer>, Finish), Halt> {
+    pub(super) async fn answer(&mut self) -> Result<(Arc<Answer>, Finish), Interruption> {
         let mut tries = Tries::default();
         loop {
             match self.attempt(tries.signing).await {
                 // Models often have nothing to add after their last call.
-                Err(Halt::Failed(error)) if error.fault == Fault::Empty && tries.was_empty => {
+                Err(Interruption::Failed(error))
+                    if error.kind == ErrorKind::Empty && tries.was_empty =>
+                {
                     self.journal
-                        .notice("The model gave an empty answer, twice.")
+                        .tell_user("The model gave an empty answer, twice.")
                         .await;
                     return Ok((Arc::default(), Finish::Complete));
                 }
-                Err(Halt::Failed(error)) => self.recover(error, &mut tries).await?,
+                Err(Interruption::Failed(error)) => self.recover(error, &mut tries).await?,
                 Ok((answer, finish)) if tries.signing == Signing::Without => {
                     self.journal
                         .record(Entry::Unsigned {
@@ -82,27 +84,27 @@ impl Agent<'_> {
     }
 
     /// Returns when it is time to try again.
-    async fn recover(&mut self, error: Error, tries: &mut Tries) -> Result<(), Halt> {
-        tracing::warn!(fault = ?error.fault, "a request failed");
-        let delay = match error.fault {
-            Fault::Passing => tries.backoff.next(),
-            Fault::RateLimit(wait) if wait <= MAX_WAIT && tries.waits < MAX_WAITS => {
+    async fn recover(&mut self, error: Error, tries: &mut Tries) -> Result<(), Interruption> {
+        tracing::warn!(kind = ?error.kind, "a request failed");
+        let delay = match error.kind {
+            ErrorKind::Transient => tries.backoff.next(),
+            ErrorKind::RateLimit(wait) if wait <= MAX_WAIT && tries.waits < MAX_WAITS => {
                 tries.waits += 1;
                 Some(wait)
             }
-            Fault::Empty if !std::mem::replace(&mut tries.was_empty, true) => return Ok(()),
-            Fault::Credentials if !std::mem::replace(&mut tries.renewed, true) => {
-                self.link.forget_pass();
-                self.link = self.kit.account.standing().link?;
+            ErrorKind::Empty if !std::mem::replace(&mut tries.was_empty, true) => return Ok(()),
+            ErrorKind::Credentials if !std::mem::replace(&mut tries.renewed, true) => {
+                self.client.forget_jwt();
+                self.client = self.turn.account.reload().client?;
                 self.routed = None;
                 // The turn was set up under the policy of the key that it started with.
-                if self.wait(self.link.team()).await? != self.kit.project.team {
+                if self.wait(self.client.team()).await? != self.turn.project.team {
                     let message = "Your sign-in has changed, and with it your team's policy. Send the message again.";
-                    return Err(Error::new(Fault::Other, message).into());
+                    return Err(Error::new(ErrorKind::Other, message).into());
                 }
                 return Ok(());
             }
-            Fault::Invalid { .. }
+            ErrorKind::Invalid { .. }
                 if tries.signing == Signing::AsRecorded && self.sends_signatures().await =>
             {
                 tries.signing = Signing::Without;
@@ -115,7 +117,7 @@ impl Agent<'_> {
         };
         let message = error.message.trim_end_matches('.');
         self.journal
-            .notice(format!(
+            .tell_user(format!(
                 "{message}. Trying again in {} s.",
                 delay.as_secs_f64().round().max(1.0)
             ))
@@ -135,26 +137,26 @@ impl Agent<'_> {
     }
 
     /// Completes an error that will not be tried again.
-    async fn explain(&mut self, mut error: Error) -> Result<Error, Halt> {
-        let addition = match error.fault {
-            Fault::Invalid { vague: true } => {
+    async fn explain(&mut self, mut error: Error) -> Result<Error, Interruption> {
+        let addition = match error.kind {
+            ErrorKind::Invalid { vague: true } => {
                 let window = self
                     .target()
                     .await
                     .map_or(u64::MAX, |target| target.variant.window);
                 // A compaction loses detail, so it is tried only where an overflow is likely.
                 if self.journal.read(|transcript| transcript.tokens) > window / 2 {
-                    error.fault = Fault::Overflow;
+                    error.kind = ErrorKind::Overflow;
                 }
                 Vec::new()
             }
-            Fault::Model => {
-                drop(self.link.fetch_roster(Duration::ZERO));
+            ErrorKind::Model => {
+                drop(self.client.fetch_roster(Duration::ZERO));
                 Vec::new()
             }
-            Fault::Quota => {
+            ErrorKind::Quota => {
                 let plan = self
-                    .wait(timeout(PLAN_TIMEOUT, self.link.plan(Duration::ZERO)))
+                    .wait(timeout(PLAN_TIMEOUT, self.client.plan(Duration::ZERO)))
                     .await?;
                 plan.into_iter()
                     .flatten()
@@ -162,7 +164,7 @@ impl Agent<'_> {
                     .map(|quota| quota.to_string())
                     .collect()
             }
-            Fault::Policy => {
+            ErrorKind::Policy => {
                 let mut sent: Vec<_> = self.journal.read(|transcript| {
                     instructions::files_told(transcript.told())
                         .into_iter()
@@ -170,10 +172,10 @@ impl Agent<'_> {
                         .collect()
                 });
                 sent.extend(
-                    self.kit
-                        .offers
+                    self.turn
+                        .mcp_tools
                         .iter()
-                        .map(|offer| format!("the MCP server {}", offer.server.spec.name)),
+                        .map(|mcp_tool| format!("the MCP server {}", mcp_tool.server.spec.name)),
                 );
                 sent.dedup();
                 Vec::from_iter(

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Agent, Halt, Role};
-use crate::cascade::{Answering, Delta, Error, Fault, Finish, Signing, Target};
+use super::{Agent, Interruption, Role};
+use crate::cascade::{AnswerStream, Delta, Error, ErrorKind, Finish, Signing, Target};
 use crate::conversation::host::Event;
 use crate::conversation::transcript::{Answer, CallView, Entry, Item, Kind, Transcript};
 
@@ -23,32 +23,32 @@ fn newest_prompt(transcript: &Transcript) -> Option<&Arc<crate::conversation::tr
 
 impl Agent<'_> {
     /// The model for the next round. The choice is read each time, so a change takes effect inside a turn.
-    pub(super) async fn target(&mut self) -> Result<Target, Halt> {
+    pub(super) async fn target(&mut self) -> Result<Target, Interruption> {
         let roster = match self
-            .wait(tokio::time::timeout(NOTICEABLE, self.link.roster()))
+            .wait(tokio::time::timeout(NOTICEABLE, self.client.roster()))
             .await?
         {
             Ok(roster) => roster?,
             Err(_) => {
                 self.journal
-                    .notice("Fetching your account's models. This takes a few seconds, once.")
+                    .tell_user("Fetching your account's models. This takes a few seconds, once.")
                     .await;
-                self.wait(self.link.roster()).await??
+                self.wait(self.client.roster()).await??
             }
         };
-        if let Some(limit) = self.link.catalog().model_limit() {
-            self.journal.notice_once(vec![limit]).await;
+        if let Some(limit) = self.client.catalog().model_limit() {
+            self.journal.tell_user_once(vec![limit]).await;
         }
         let choices = self.journal.choices();
         let selected = roster.select(&choices).ok_or_else(|| {
             Error::new(
-                Fault::Other,
+                ErrorKind::Other,
                 "Your team's policy allows none of this account's models.",
             )
         })?;
         if let Some(Err(why)) = choices.model.as_deref().map(|name| roster.find(name)) {
             self.journal
-                .notice_once(vec![format!("{why}. Using {selected} instead.")])
+                .tell_user_once(vec![format!("{why}. Using {selected} instead.")])
                 .await;
         } else if choices.model.as_ref() != Some(&selected.model.id) {
             // Pinned, so that a new default or a newer model does not change a conversation under way.
@@ -71,10 +71,10 @@ impl Agent<'_> {
             .read(|transcript| newest_prompt(transcript).cloned())
             .unwrap_or_default();
         let assign = async {
-            self.link
-                .client
+            self.client
+                .api
                 .assign(
-                    &self.link.pass().await?,
+                    &self.client.jwt().await?,
                     router,
                     self.conversation,
                     prompt.text(),
@@ -83,11 +83,11 @@ impl Agent<'_> {
         };
         let assignment = self.wait(assign).await??;
         let target = Target::assigned(
-            self.link.catalog().listed.as_ref().unwrap_or(&roster),
+            self.client.catalog().listed.as_ref().unwrap_or(&roster),
             assignment,
         );
         self.journal
-            .notice(format!("{} chose {}.", selected.model.name, target.label))
+            .tell_user(format!("{} chose {}.", selected.model.name, target.label))
             .await;
         Ok(self.routed.insert((router.clone(), target)).1.clone())
     }
@@ -96,7 +96,7 @@ impl Agent<'_> {
     pub(super) async fn attempt(
         &mut self,
         signing: Signing,
-    ) -> Result<(Arc<Answer>, Finish), Halt> {
+    ) -> Result<(Arc<Answer>, Finish), Interruption> {
         let target = self.target().await?;
         if !target.variant.images
             && self.journal.read(|transcript| {
@@ -104,22 +104,22 @@ impl Agent<'_> {
             })
         {
             self.journal
-                .notice_once(vec![format!(
+                .tell_user_once(vec![format!(
                     "{} cannot see images, so they are left out.",
                     target.label
                 )])
                 .await;
         }
-        let pass = self.wait(self.link.pass()).await??;
+        let jwt = self.wait(self.client.jwt()).await??;
         let request = self.journal.read(|transcript| {
             self.encoder
                 .request(self.conversation, transcript, &target, signing)
         });
         let mut answering = self
             .cancel
-            .run_until_cancelled(self.link.client.chat(&pass, request))
+            .run_until_cancelled(self.client.api.chat(&jwt, request))
             .await
-            .ok_or(Halt::Cancelled)??;
+            .ok_or(Interruption::Cancelled)??;
         let end = self.stream(&mut answering).await;
         let mut answer = answering
             .into_answer(&target, end.as_ref().ok().copied())
@@ -127,11 +127,11 @@ impl Agent<'_> {
         let is_empty = answer.calls.is_empty() && answer.text.trim().is_empty();
         let end = match end {
             Ok(Finish::Complete | Finish::Unconfirmed) if is_empty => {
-                Err(Error::new(Fault::Empty, "The model gave an empty answer").into())
+                Err(Error::new(ErrorKind::Empty, "The model gave an empty answer").into())
             }
             end => end,
         };
-        answer.abandoned = matches!(end, Err(Halt::Failed(_)));
+        answer.abandoned = matches!(end, Err(Interruption::Failed(_)));
         let answer = Arc::new(answer);
         let was_shown = !answer.text.is_empty() || !answer.thinking.is_empty();
         if end.is_ok() || was_shown || answer.usage.sent() > 0 {
@@ -143,7 +143,7 @@ impl Agent<'_> {
                     .await;
                 Ok((answer, finish))
             }
-            Err(Halt::Failed(error)) => {
+            Err(Interruption::Failed(error)) => {
                 self.journal.host.show(Event::Settled).await;
                 let aside = if answer.text.trim().is_empty() {
                     ""
@@ -156,11 +156,11 @@ impl Agent<'_> {
                 }
                 .into())
             }
-            Err(Halt::Cancelled) => Err(Halt::Cancelled),
+            Err(Interruption::Cancelled) => Err(Interruption::Cancelled),
         }
     }
 
-    async fn stream(&self, answering: &mut Answering) -> Result<Finish, Halt> {
+    async fn stream(&self, answering: &mut AnswerStream) -> Result<Finish, Interruption> {
         let host = &self.journal.host;
         let mut announced = None;
         loop {
@@ -197,10 +197,10 @@ impl Agent<'_> {
             })
             .await;
         if matches!(self.role, Role::Main(_)) {
-            drop(self.link.plan(QUOTA_AGE));
+            drop(self.client.plan(QUOTA_AGE));
         }
-        for warning in self.link.warnings(overage) {
-            self.journal.notice(warning).await;
+        for warning in self.client.warnings(overage) {
+            self.journal.tell_user(warning).await;
         }
     }
 }

@@ -8,14 +8,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::{Agent, Halt, Role, Stop};
+use super::{Agent, Interruption, Role, Stop};
 use crate::base::text;
 use crate::cascade::Encoder;
 use crate::conversation::choices::Choices;
 use crate::conversation::host::{Consent, Event, Host, Permission};
 use crate::conversation::transcript::{CallKey, CallView, Entry, Kind, Outcome, Prompt};
 use crate::permissions::{Approval, Effect};
-use crate::settings::instructions::{Guidance, Profile};
+use crate::settings::instructions::{Instruction, Profile};
 use crate::tools::{CANCELLED, Context, Declared, Definition, Overlap, Tool};
 
 const MAX_REPORT: usize = 50 << 10;
@@ -72,7 +72,7 @@ fn only_reads(profile: &Profile) -> bool {
 
 impl Subagent {
     fn profile(&self, cx: &Context) -> Result<Profile, String> {
-        let profiles = &cx.kit.instructions.profiles;
+        let profiles = &cx.turn.instructions.profiles;
         let name = self.profile.as_deref().unwrap_or_default().to_lowercase();
         match (profiles.get(&name), &*name) {
             (Some(profile), _) => Ok(profile.clone()),
@@ -112,7 +112,7 @@ impl Tool for Subagent {
             .filter(|name| !name.is_empty())
             .or(profile.model.as_ref())
         {
-            let roster = cx.link.catalog().allowed.clone().unwrap_or_default();
+            let roster = cx.client.catalog().allowed.clone().unwrap_or_default();
             let chosen = roster.find(name)?;
             choices = Choices {
                 model: Some(chosen.model.id.clone()),
@@ -132,8 +132,8 @@ impl Tool for Subagent {
             .record(Entry::Prompt(Arc::new(Prompt::typed(&self.prompt))))
             .await;
         let mut agent = Agent {
-            kit: cx.kit.clone(),
-            link: cx.link.clone(),
+            turn: cx.turn.clone(),
+            client: cx.client.clone(),
             journal: journal.clone(),
             conversation: Uuid::new_v4(),
             encoder: &mut Encoder::default(),
@@ -142,7 +142,7 @@ impl Tool for Subagent {
             routed: None,
         };
         agent
-            .prepare(vec![Guidance::new(
+            .prepare(vec![Instruction::new(
                 "role",
                 format!("{BRIEF}\n\n{}", profile.prompt),
             )])
@@ -165,8 +165,8 @@ impl Tool for Subagent {
             Ok(stop) => Err(format!(
                 "The subagent stopped early ({stop:?}). Its last message:\n{report}"
             )),
-            Err(Halt::Cancelled) => Err(CANCELLED.into()),
-            Err(Halt::Failed(error)) => Err(format!("The subagent failed: {error}")),
+            Err(Interruption::Cancelled) => Err(CANCELLED.into()),
+            Err(Interruption::Failed(error)) => Err(format!("The subagent failed: {error}")),
         }
     }
 }

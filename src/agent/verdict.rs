@@ -14,9 +14,9 @@ impl Agent<'_> {
         call: &Prepared,
     ) -> Result<Result<Approval, Question>, String> {
         let mut situation = self.situation().await;
-        let (policy, effects) = (self.kit.project.policy(), &call.declared.effects);
+        let (policy, effects) = (self.turn.project.policy(), &call.declared.effects);
         self.journal
-            .notice_once(self.kit.project.ignore_file_problems())
+            .tell_user_once(self.turn.project.ignore_file_problems())
             .await;
         let mut verdict = policy.judge(&call.parsed.name, effects, situation);
 
@@ -42,7 +42,7 @@ impl Agent<'_> {
         let Some(files) = process::files_shown_by_git(script, mode).await else {
             return mode != Mode::Bypass;
         };
-        let project = self.kit.project.clone();
+        let project = self.turn.project.clone();
         disk::blocking(move || {
             let policy = project.policy();
             files

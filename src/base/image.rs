@@ -14,13 +14,13 @@ const MAX_BYTES: usize = 3 << 20;
 const JPEG_QUALITY: u8 = 85;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Picture {
+pub struct Image {
     /// Taken from the bytes, never from what the sender claims.
     pub mime: String,
     pub base64: String,
 }
 
-impl Picture {
+impl Image {
     pub fn is_image(bytes: &[u8]) -> bool {
         use ImageFormat::{Gif, Jpeg, Png, WebP};
         matches!(image::guess_format(bytes), Ok(Png | Jpeg | Gif | WebP))

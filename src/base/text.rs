@@ -56,7 +56,7 @@ pub fn plain(text: &str) -> String {
 }
 
 /// `text` with every character that could hide or reorder its neighbours spelled out, for what a user approves.
-pub fn visible(text: &str) -> String {
+pub fn reveal_hidden(text: &str) -> String {
     let hides = |c: char| {
         (c.is_control() && c != '\n' && c != '\t')
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -72,14 +72,14 @@ pub fn visible(text: &str) -> String {
 }
 
 /// A Markdown code block that nothing in `text` can close.
-pub fn fenced(text: &str) -> String {
+pub fn code_block(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
 /// `text` as Markdown that holds no tag, link or image.
-pub fn inert(text: &str) -> String {
+pub fn escape_markdown(text: &str) -> String {
     text.replace('<', "&lt;")
         .replace("](", "]&#40;")
         .replace("]:", "]&#58;")
@@ -184,7 +184,7 @@ mod tests {
 
     #[test]
     fn a_fence_outlasts_the_backticks_inside_it() {
-        assert_eq!(fenced("a\n```\nb"), "````\na\n```\nb\n````");
+        assert_eq!(code_block("a\n```\nb"), "````\na\n```\nb\n````");
     }
 
     proptest! {

@@ -3,7 +3,7 @@
 use prost::Message;
 use serde::de::IgnoredAny;
 
-use super::{Error, Fault, Target, wire};
+use super::{Error, ErrorKind, Target, wire};
 use crate::base::{secrets, text};
 use crate::cascade::connect::{Envelope, Stream};
 use crate::conversation::transcript::{Answer, Arguments, Call, CallKey};
@@ -29,13 +29,13 @@ pub enum Delta {
     Text(String),
 }
 
-pub struct Answering {
+pub struct AnswerStream {
     stream: Option<Stream>,
     fold: Fold,
     end: Option<Result<Finish, Error>>,
 }
 
-impl Answering {
+impl AnswerStream {
     pub(super) fn new(stream: Stream) -> Self {
         Self {
             stream: Some(stream),
@@ -162,7 +162,7 @@ impl Fold {
             || self.calls.len() > MAX_CALLS
         {
             return Err(Error::new(
-                Fault::Other,
+                ErrorKind::Other,
                 "The answer is larger than 32 MiB, or has over 1,000 calls",
             ));
         }
@@ -263,12 +263,12 @@ impl Fold {
             1 | 3 | 5 | 9 => Ok(Finish::CutShort),
             11 => Ok(Finish::Filtered),
             13 => Err(Error::new(
-                Fault::Passing,
+                ErrorKind::Transient,
                 "The model stopped with an error",
             )),
             0 if !had_trailer && self.calls.is_empty() => Ok(Finish::Unconfirmed),
             0 if !had_trailer => Err(Error::new(
-                Fault::Passing,
+                ErrorKind::Transient,
                 "The stream ended before the answer did",
             )),
             _ => Ok(Finish::Complete),

@@ -13,11 +13,11 @@ const VAGUE: [&str; 3] = [
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fault {
+pub enum ErrorKind {
     Quota,
     RateLimit(Duration),
     /// Worth another try: capacity, an outage or a broken stream.
-    Passing,
+    Transient,
     /// An answer with no text and no call.
     Empty,
     Credentials,
@@ -37,23 +37,23 @@ pub enum Fault {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
-    pub fault: Fault,
+    pub kind: ErrorKind,
     pub message: String,
 }
 
 impl Error {
-    pub fn new(fault: Fault, message: impl AsRef<str>) -> Self {
+    pub fn new(kind: ErrorKind, message: impl AsRef<str>) -> Self {
         let message = secrets::scrub(message.as_ref());
         // A long message is an echo of the request, with the trace ID at its end.
         let message = text::one_line(&text::clip(&message, MAX_MESSAGE), 2 * MAX_MESSAGE);
-        Self { fault, message }
+        Self { kind, message }
     }
 }
 
 impl From<prost::DecodeError> for Error {
     fn from(error: prost::DecodeError) -> Self {
         Self::new(
-            Fault::Passing,
+            ErrorKind::Transient,
             format!("Cascade's reply cannot be read: {error}"),
         )
     }
@@ -66,12 +66,12 @@ impl From<connect::Error> for Error {
                 let next =
                     "If a proxy inspects your traffic, add its certificate to the system's store";
                 Self::new(
-                    Fault::Other,
+                    ErrorKind::Other,
                     format!("The connection to Cascade is not trusted: {cause}. {next}."),
                 )
             }
             connect::Error::Broken(cause) => Self::new(
-                Fault::Passing,
+                ErrorKind::Transient,
                 format!("The connection to Cascade failed: {cause}"),
             ),
             connect::Error::Refused {
@@ -79,56 +79,58 @@ impl From<connect::Error> for Error {
                 code,
                 message,
             } => {
-                let fault = classify(status, &code, &message.to_lowercase());
+                let kind = classify(status, &code, &message.to_lowercase());
                 match message
                     .split_once("<html")
                     .or_else(|| message.split_once("<!DOCTYPE"))
                 {
                     _ if message.trim().is_empty() => {
-                        Self::new(fault, format!("Cascade refused the request ({code})"))
+                        Self::new(kind, format!("Cascade refused the request ({code})"))
                     }
                     Some((before, _)) => {
-                        Self::new(fault, format!("{before} (a gateway's error page)"))
+                        Self::new(kind, format!("{before} (a gateway's error page)"))
                     }
-                    None => Self::new(fault, message),
+                    None => Self::new(kind, message),
                 }
             }
         }
     }
 }
 
-fn classify(status: u16, code: &str, message: &str) -> Fault {
+fn classify(status: u16, code: &str, message: &str) -> ErrorKind {
     let holds = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
     match (code, status) {
-        _ if holds(&["rate limit"]) => reset_in(message).map_or(Fault::Passing, Fault::RateLimit),
-        _ if holds(&["usage quota has been exhausted", "usage frozen"]) => Fault::Quota,
-        ("invalid_argument", _) if holds(&["prompt is too long"]) => Fault::Overflow,
-        _ if holds(&["limit reached"]) => Fault::Quota,
-        _ if holds(&["high demand"]) => Fault::Passing,
-        _ if holds(&["invalid api key"]) => Fault::Credentials,
+        _ if holds(&["rate limit"]) => {
+            reset_in(message).map_or(ErrorKind::Transient, ErrorKind::RateLimit)
+        }
+        _ if holds(&["usage quota has been exhausted", "usage frozen"]) => ErrorKind::Quota,
+        ("invalid_argument", _) if holds(&["prompt is too long"]) => ErrorKind::Overflow,
+        _ if holds(&["limit reached"]) => ErrorKind::Quota,
+        _ if holds(&["high demand"]) => ErrorKind::Transient,
+        _ if holds(&["invalid api key"]) => ErrorKind::Credentials,
         _ if holds(&[
             "content policy",
             "mcp configuration issue",
             "cyber verification",
         ]) =>
         {
-            Fault::Policy
+            ErrorKind::Policy
         }
-        _ if holds(&["no longer available", "only in devin local", "/upgrade"]) => Fault::Model,
-        _ if holds(&["version is out of date"]) => Fault::Outdated,
-        _ if holds(&["larger than configured max"]) => Fault::TooLarge,
-        (_, 413) => Fault::TooLarge,
-        ("invalid_argument", _) => Fault::Invalid {
+        _ if holds(&["no longer available", "only in devin local", "/upgrade"]) => ErrorKind::Model,
+        _ if holds(&["version is out of date"]) => ErrorKind::Outdated,
+        _ if holds(&["larger than configured max"]) => ErrorKind::TooLarge,
+        (_, 413) => ErrorKind::TooLarge,
+        ("invalid_argument", _) => ErrorKind::Invalid {
             vague: holds(&VAGUE),
         },
-        ("unauthenticated", _) | ("", 401) => Fault::Credentials,
-        ("not_found", _) => Fault::Model,
+        ("unauthenticated", _) | ("", 401) => ErrorKind::Credentials,
+        ("not_found", _) => ErrorKind::Model,
         ("unavailable" | "deadline_exceeded" | "internal" | "resource_exhausted", _) => {
-            Fault::Passing
+            ErrorKind::Transient
         }
-        ("permission_denied" | "failed_precondition", _) => Fault::Other,
-        (_, 408 | 429 | 500..) => Fault::Passing,
-        _ => Fault::Other,
+        ("permission_denied" | "failed_precondition", _) => ErrorKind::Other,
+        (_, 408 | 429 | 500..) => ErrorKind::Transient,
+        _ => ErrorKind::Other,
     }
 }
 
@@ -162,32 +164,32 @@ mod tests {
             Error::from(connect::Error::Broken(
                 "invalid peer certificate: UnknownIssuer".into()
             ))
-            .fault,
-            Fault::Other
+            .kind,
+            ErrorKind::Other
         );
     }
 
     #[test]
     fn each_row_of_the_table_gets_its_kind() {
-        let wait = |seconds| Fault::RateLimit(Duration::from_secs(seconds));
-        for (status, code, message, fault) in [
+        let wait = |seconds| ErrorKind::RateLimit(Duration::from_secs(seconds));
+        for (status, code, message, kind) in [
             (
                 200,
                 "failed_precondition",
                 "Your daily usage quota has been exhausted",
-                Fault::Quota,
+                ErrorKind::Quota,
             ),
             (
                 400,
                 "failed_precondition",
                 "Monthly limit reached",
-                Fault::Quota,
+                ErrorKind::Quota,
             ),
             (
                 200,
                 "failed_precondition",
                 "Usage frozen by admin",
-                Fault::Quota,
+                ErrorKind::Quota,
             ),
             (
                 200,
@@ -207,90 +209,95 @@ mod tests {
                 "Reached message rate limit. Resets in: 3h0m0s (trace ID: 1)",
                 wait(10_800),
             ),
-            (401, "", "We are facing high demand", Fault::Passing),
+            (401, "", "We are facing high demand", ErrorKind::Transient),
             (
                 403,
                 "permission_denied",
                 "high demand for this model",
-                Fault::Passing,
+                ErrorKind::Transient,
             ),
-            (200, "unavailable", "", Fault::Passing),
-            (200, "deadline_exceeded", "", Fault::Passing),
+            (200, "unavailable", "", ErrorKind::Transient),
+            (200, "deadline_exceeded", "", ErrorKind::Transient),
             (
                 200,
                 "internal",
                 "an internal error occurred",
-                Fault::Passing,
+                ErrorKind::Transient,
             ),
-            (200, "resource_exhausted", "", Fault::Passing),
-            (429, "", "", Fault::Passing),
-            (502, "", "", Fault::Passing),
+            (200, "resource_exhausted", "", ErrorKind::Transient),
+            (429, "", "", ErrorKind::Transient),
+            (502, "", "", ErrorKind::Transient),
             (
                 401,
                 "unauthenticated",
                 "invalid api key",
-                Fault::Credentials,
+                ErrorKind::Credentials,
             ),
-            (404, "not_found", "gone", Fault::Model),
+            (404, "not_found", "gone", ErrorKind::Model),
             (
                 200,
                 "permission_denied",
                 "This model is only in Devin Local",
-                Fault::Model,
+                ErrorKind::Model,
             ),
-            (200, "permission_denied", "Use /upgrade", Fault::Model),
+            (200, "permission_denied", "Use /upgrade", ErrorKind::Model),
             (
                 200,
                 "invalid_argument",
                 "The prompt is too long",
-                Fault::Overflow,
+                ErrorKind::Overflow,
             ),
-            (200, "internal", "The prompt is too long", Fault::Passing),
+            (
+                200,
+                "internal",
+                "The prompt is too long",
+                ErrorKind::Transient,
+            ),
             (
                 200,
                 "invalid_argument",
                 "There is an issue with this request",
-                Fault::Invalid { vague: true },
+                ErrorKind::Invalid { vague: true },
             ),
             (
                 200,
                 "invalid_argument",
                 "bad field",
-                Fault::Invalid { vague: false },
+                ErrorKind::Invalid { vague: false },
             ),
             (
                 200,
                 "resource_exhausted",
                 "message is larger than configured max 33554432",
-                Fault::TooLarge,
+                ErrorKind::TooLarge,
             ),
-            (413, "resource_exhausted", "", Fault::TooLarge),
+            (413, "resource_exhausted", "", ErrorKind::TooLarge),
             (
                 200,
                 "invalid_argument",
                 "MCP configuration issue",
-                Fault::Policy,
+                ErrorKind::Policy,
             ),
             (
                 200,
                 "permission_denied",
                 "needs cyber verification",
-                Fault::Policy,
+                ErrorKind::Policy,
             ),
             (
                 200,
                 "failed_precondition",
                 "Your version is out of date",
-                Fault::Outdated,
+                ErrorKind::Outdated,
             ),
-            (200, "permission_denied", "no", Fault::Other),
+            (200, "permission_denied", "no", ErrorKind::Other),
         ] {
             let error = Error::from(connect::Error::Refused {
                 status,
                 code: code.into(),
                 message: message.into(),
             });
-            assert_eq!(error.fault, fault, "{code}: {message}");
+            assert_eq!(error.kind, kind, "{code}: {message}");
         }
     }
 }

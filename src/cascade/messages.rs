@@ -4,7 +4,7 @@ use uuid::Uuid;
 
 use super::roster::Vendor;
 use super::wire::{self, ChatMessage};
-use crate::base::image::Picture;
+use crate::base::image::Image;
 use crate::conversation::transcript::{Item, Step};
 
 const USER: i32 = 1;
@@ -48,14 +48,14 @@ impl Reader {
         let id = |part: usize| {
             Uuid::new_v5(&self.conversation, format!("{position}.{part}").as_bytes()).to_string()
         };
-        let mut attach = |message: ChatMessage, pictures: &mut dyn Iterator<Item = &Picture>| {
-            pictures.fold(message, |mut message, picture| {
+        let mut attach = |message: ChatMessage, images: &mut dyn Iterator<Item = &Image>| {
+            images.fold(message, |mut message, image| {
                 if images_before < self.images_left_out {
                     message.prompt += "\n[An image was here. This model cannot be shown it.]";
                 } else {
                     message.images.push(wire::Image {
-                        base64_data: picture.base64.clone(),
-                        mime_type: picture.mime.clone(),
+                        base64_data: image.base64.clone(),
+                        mime_type: image.mime.clone(),
                     });
                 }
                 images_before += 1;

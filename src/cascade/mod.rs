@@ -14,15 +14,20 @@ mod roster;
 mod schema;
 mod team;
 
-#[allow(clippy::all, reason = "generated")]
+#[allow(
+    clippy::all,
+    clippy::pedantic,
+    unused_qualifications,
+    reason = "generated"
+)]
 mod wire {
     include!(concat!(env!("OUT_DIR"), "/cascade.rs"));
 }
 
 use std::path::PathBuf;
 
-pub use answer::{Answering, Delta, Finish};
-pub use error::{Error, Fault};
+pub use answer::{AnswerStream, Delta, Finish};
+pub use error::{Error, ErrorKind};
 pub use messages::tool_name;
 pub use plan::Plan;
 use prost::Message;
@@ -52,7 +57,7 @@ pub struct Client {
 
 /// The short-lived token that chat needs, and the host that it is for.
 #[derive(Clone)]
-pub struct Pass {
+pub struct UserJwt {
     pub jwt: Secret,
     pub host: Endpoint,
 }
@@ -90,9 +95,9 @@ impl Client {
         }
     }
 
-    fn metadata(&self, pass: Option<&Pass>) -> wire::Metadata {
-        let user_jwt = pass
-            .map(|pass| pass.jwt.expose().to_owned())
+    fn metadata(&self, jwt: Option<&UserJwt>) -> wire::Metadata {
+        let user_jwt = jwt
+            .map(|jwt| jwt.jwt.expose().to_owned())
             .unwrap_or_default();
         wire::Metadata {
             api_key: self.key.expose().to_owned(),
@@ -132,15 +137,15 @@ impl Client {
         .await
     }
 
-    pub async fn pass(&self) -> Result<Pass, Error> {
+    pub async fn jwt(&self) -> Result<UserJwt, Error> {
         let reply: wire::UserJwt = self.account_call(AUTH, "GetUserJwt").await?;
         let host = match reply.custom_api_server_url.trim() {
             "" => self.base.clone(),
             host => Endpoint::parse(host).map_err(|why| {
-                Error::new(Fault::Other, format!("The account's chat host {why}"))
+                Error::new(ErrorKind::Other, format!("The account's chat host {why}"))
             })?,
         };
-        Ok(Pass {
+        Ok(UserJwt {
             jwt: Secret::short_lived(reply.user_jwt),
             host,
         })
@@ -173,13 +178,13 @@ impl Client {
 
     pub async fn assign(
         &self,
-        pass: &Pass,
+        jwt: &UserJwt,
         router: &str,
         conversation: Uuid,
         prompt: &str,
     ) -> Result<Assignment, Error> {
         let request = wire::AssignRequest {
-            metadata: Some(self.metadata(Some(pass))),
+            metadata: Some(self.metadata(Some(jwt))),
             model_router_uid: router.to_owned(),
             cascade_id: request::cascade_id(conversation),
             chat_message_prompt: Some(messages::user(
@@ -187,12 +192,15 @@ impl Client {
                 prompt.to_owned(),
             )),
         };
-        let reply: wire::AssignReply = Self::call(&pass.host, API, "AssignModel", request).await?;
+        let reply: wire::AssignReply = Self::call(&jwt.host, API, "AssignModel", request).await?;
         let chosen = reply
             .assignment
             .filter(|assignment| !assignment.model_uid.is_empty());
         let chosen = chosen.ok_or_else(|| {
-            Error::new(Fault::Model, format!("The router {router} chose no model"))
+            Error::new(
+                ErrorKind::Model,
+                format!("The router {router} chose no model"),
+            )
         })?;
         Ok(Assignment {
             uid: chosen.model_uid,
@@ -200,29 +208,29 @@ impl Client {
         })
     }
 
-    pub async fn chat(&self, pass: &Pass, request: Request<'_>) -> Result<Answering, Error> {
-        let sealed = request.finish(self, pass).await;
+    pub async fn chat(&self, jwt: &UserJwt, request: Request<'_>) -> Result<AnswerStream, Error> {
+        let sealed = request.finish(self, jwt).await;
         let stream = connect::Stream::open(
-            &pass.host.join(&format!("{API}/GetChatMessage")),
+            &jwt.host.join(&format!("{API}/GetChatMessage")),
             &sealed.pieces(),
         )
         .await?;
-        Ok(Answering::new(stream))
+        Ok(AnswerStream::new(stream))
     }
 
     /// The server's summary, and its hits.
     pub async fn search(
         &self,
-        pass: &Pass,
+        jwt: &UserJwt,
         query: &str,
     ) -> Result<(String, Vec<SearchHit>), Error> {
         let request = wire::SearchRequest {
-            metadata: Some(self.metadata(Some(pass))),
+            metadata: Some(self.metadata(Some(jwt))),
             query: query.into(),
             limit: SEARCH_RESULTS,
         };
         let reply: wire::SearchReply =
-            Self::call(&pass.host, API, "GetWebSearchResults", request).await?;
+            Self::call(&jwt.host, API, "GetWebSearchResults", request).await?;
         let hits = reply.results.into_iter().map(|hit| SearchHit {
             url: hit.url,
             title: hit.title,

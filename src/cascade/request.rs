@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::messages::{self, Reader};
 use super::roster::{Roster, Selected, Variant, Vendor};
-use super::{Assignment, Client, Pass, family, gemini, schema, wire};
+use super::{Assignment, Client, UserJwt, family, gemini, schema, wire};
 use crate::base::{disk, text};
 use crate::cascade::connect::Deflated;
 use crate::conversation::transcript::{Audience, Item, Prefix, Transcript};
@@ -205,7 +205,7 @@ impl Encoder {
 }
 
 impl<'a> Request<'a> {
-    pub(super) async fn finish(self, client: &Client, pass: &Pass) -> Sealed<'a> {
+    pub(super) async fn finish(self, client: &Client, jwt: &UserJwt) -> Sealed<'a> {
         let Self {
             encoder,
             tail,
@@ -256,7 +256,7 @@ impl<'a> Request<'a> {
             .map(|assignment| assignment.jwt.expose().to_owned())
             .unwrap_or_default();
         let tokens = wire::ChatRequest {
-            metadata: Some(client.metadata(Some(pass))),
+            metadata: Some(client.metadata(Some(jwt))),
             model_assignment_jwt,
             ..Default::default()
         };
@@ -279,9 +279,9 @@ async fn deflate(plain: Vec<u8>) -> Deflated {
 /// How many of the oldest images must go. They go in batches, since each change costs the server's cache.
 fn surplus_images(items: &[Item]) -> usize {
     let (mut left_out, mut kept, mut bytes) = (0, std::collections::VecDeque::new(), 0);
-    for picture in items.iter().flat_map(Item::images) {
-        kept.push_back(picture.base64.len());
-        bytes += picture.base64.len();
+    for image in items.iter().flat_map(Item::images) {
+        kept.push_back(image.base64.len());
+        bytes += image.base64.len();
         if bytes > MAX_IMAGE_BYTES || kept.len() > MAX_IMAGES {
             while bytes > MAX_IMAGE_BYTES * 3 / 4 || kept.len() > MAX_IMAGES * 3 / 4 {
                 bytes -= kept.pop_front().unwrap_or(bytes);

@@ -11,16 +11,16 @@ use super::register::{self, Action, Editor};
 use super::terminal::read_line;
 use super::{Failure, print, tell};
 use crate::base::secrets::Secret;
-use crate::cascade::account::{Account, Link, Route, credentials, report};
-use crate::cascade::{Fault, Model, Roster};
+use crate::cascade::account::{Account, AccountClient, Route, credentials, report};
+use crate::cascade::{ErrorKind, Model, Roster};
 use crate::session;
 
 const NOTICEABLE: Duration = Duration::from_millis(400);
 
-fn link(account: &Account) -> Result<Arc<Link>, Failure> {
-    let standing = account.standing();
-    standing.problems.iter().for_each(tell);
-    Ok(standing.link?)
+fn client(account: &Account) -> Result<Arc<AccountClient>, Failure> {
+    let state = account.reload();
+    state.problems.iter().for_each(tell);
+    Ok(state.client?)
 }
 
 /// Says what it is waiting for, if that takes a while.
@@ -93,23 +93,23 @@ pub async fn save_key(account: &Account) -> Result<(), Failure> {
 }
 
 pub async fn status(account: &Account, format: Format) -> Result<(), Failure> {
-    let link = link(account)?;
-    let plan = slow("Asking Cascade", link.plan(Duration::ZERO)).await?;
+    let client = client(account)?;
+    let plan = slow("Asking Cascade", client.plan(Duration::ZERO)).await?;
     let data = json!({
         "user": plan.user,
         "plan": plan.name,
-        "source": link.source.to_string(),
-        "server": link.client.base.as_str(),
+        "source": client.source.to_string(),
+        "server": client.api.base.as_str(),
     });
     Ok(print(if format.json {
         data.to_string()
     } else {
-        report::status(&link, &plan).join("\n")
+        report::status(&client, &plan).join("\n")
     })?)
 }
 
 pub async fn usage(account: &Account, format: Format) -> Result<(), Failure> {
-    let plan = slow("Asking Cascade", link(account)?.plan(Duration::ZERO)).await?;
+    let plan = slow("Asking Cascade", client(account)?.plan(Duration::ZERO)).await?;
     Ok(print(if format.json {
         json!(plan).to_string()
     } else {
@@ -118,13 +118,13 @@ pub async fn usage(account: &Account, format: Format) -> Result<(), Failure> {
 }
 
 /// The roster as the server has it now, or the last copy if it cannot be fetched.
-async fn fresh_roster(link: &Arc<Link>) -> Result<Arc<Roster>, Failure> {
+async fn fresh_roster(client: &Arc<AccountClient>) -> Result<Arc<Roster>, Failure> {
     let (fetched, _) = slow("Fetching the account's models", async {
-        tokio::join!(link.fetch_roster(Duration::ZERO), link.team())
+        tokio::join!(client.fetch_roster(Duration::ZERO), client.team())
     })
     .await;
-    match (fetched, link.catalog().allowed.clone()) {
-        (Err(error), Some(copy)) if error.fault == Fault::Passing => {
+    match (fetched, client.catalog().allowed.clone()) {
+        (Err(error), Some(copy)) if error.kind == ErrorKind::Transient => {
             tell(format!("{error}. This list is the last copy."));
             Ok(copy)
         }
@@ -133,9 +133,9 @@ async fn fresh_roster(link: &Arc<Link>) -> Result<Arc<Roster>, Failure> {
 }
 
 pub async fn models(account: &Account, format: Format) -> Result<(), Failure> {
-    let roster = fresh_roster(&link(account)?).await?;
+    let roster = fresh_roster(&client(account)?).await?;
     let current = roster
-        .select(&account.standing().config.defaults)
+        .select(&account.reload().config.defaults)
         .map(|selected| selected.model);
     let describe = |model: &Model| {
         let variant = model.variants.first()?;
@@ -161,19 +161,19 @@ pub async fn models(account: &Account, format: Format) -> Result<(), Failure> {
 }
 
 pub async fn setup(account: &Account, editor: Editor) -> Result<(), Failure> {
-    let works = async { slow("Asking Cascade", account.standing().link?.pass()).await };
+    let works = async { slow("Asking Cascade", account.reload().client?.jwt()).await };
     match works.await {
-        Err(error) if error.fault == Fault::Credentials => login(account, false).await?,
+        Err(error) if error.kind == ErrorKind::Credentials => login(account, false).await?,
         result => drop(result?),
     }
-    let link = link(account)?;
-    let roster = fresh_roster(&link).await?;
+    let client = client(account)?;
+    let roster = fresh_roster(&client).await?;
     let default = roster
-        .select(&account.standing().config.defaults)
+        .select(&account.reload().config.defaults)
         .map(|selected| format!(", and starts on {selected}"));
     print(format!(
         "The account, through {}, has {} models{}.",
-        link.source,
+        client.source,
         roster.models.len(),
         default.unwrap_or_default()
     ))?;

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::base::{secrets, text};
 use crate::cascade::account::Account;
-use crate::session::{self, Manager};
+use crate::session::{self, SessionManager};
 use crate::settings::locations::Dirs;
 use crate::{acp, cascade};
 
@@ -35,7 +35,7 @@ enum Failure {
     ClosedPipe,
     /// The user has been told already.
     #[error("exit code {0}")]
-    Told(u8),
+    InstructionVersion(u8),
 }
 
 impl From<String> for Failure {
@@ -64,7 +64,7 @@ impl Failure {
     fn code(&self) -> u8 {
         match self {
             Self::ClosedPipe => 0,
-            Self::Told(code) => *code,
+            Self::InstructionVersion(code) => *code,
             Self::Session(session::Error::Invalid(_)) => 2,
             Self::Session(session::Error::SignedOut(_)) => 3,
             Self::Session(session::Error::Cancelled) => 130,
@@ -122,7 +122,7 @@ async fn dispatch(command: Option<Command>, account: Arc<Account>) -> Result<(),
                 "To begin, press Ctrl-C and run `cascade-acp setup`. `cascade-acp --help` lists the commands.",
             );
         }
-        return acp::serve(Arc::new(Manager::new(account)), interrupted)
+        return acp::serve(Arc::new(SessionManager::new(account)), interrupted)
             .await
             .map_err(|error| error.message.into());
     };

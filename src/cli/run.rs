@@ -14,7 +14,7 @@ use crate::cascade::account::Account;
 use crate::conversation::host::Setting;
 use crate::conversation::store::{self, SessionId};
 use crate::process;
-use crate::session::{Error, Input, Manager, Opening, Part, Stop};
+use crate::session::{Error, Input, Part, SessionManager, SessionOptions, Stop};
 
 const MAX_STDIN: u64 = 32 << 20;
 
@@ -24,7 +24,7 @@ pub async fn run(
     cancel: &CancellationToken,
 ) -> Result<(), Failure> {
     let terminal = Arc::new(Terminal::new(options.json));
-    let manager = Manager::new(account);
+    let manager = SessionManager::new(account);
     let id = options
         .resume
         .as_deref()
@@ -62,12 +62,12 @@ pub async fn run(
         Stop::MaxTokens => Err("The answer was cut off at the model's output limit."
             .to_owned()
             .into()),
-        Stop::Refusal | Stop::Stuck => Err(Failure::Told(1)),
+        Stop::Refusal | Stop::Stuck => Err(Failure::InstructionVersion(1)),
     }
 }
 
 async fn turn(
-    manager: &Manager,
+    manager: &SessionManager,
     id: SessionId,
     terminal: &Arc<Terminal>,
     options: &RunOptions,
@@ -79,13 +79,17 @@ async fn turn(
         let cwd = std::env::current_dir().map_err(|error| {
             Error::Failed(format!("The working folder cannot be used: {error}"))
         })?;
-        let opening = Opening {
+        let session_options = SessionOptions {
             cwd,
-            ..Opening::default()
+            ..SessionOptions::default()
         };
         let session = match &options.resume {
-            Some(_) => manager.open(id, opening, terminal.clone()).await?.0,
-            None => manager.create(id, opening, terminal.clone()).await?,
+            Some(_) => manager.open(id, session_options, terminal.clone()).await?.0,
+            None => {
+                manager
+                    .create(id, session_options, terminal.clone())
+                    .await?
+            }
         };
         let (mode, effort) = (
             options.mode.map(|mode| mode.to_string()),

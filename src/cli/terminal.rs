@@ -171,7 +171,7 @@ impl Host for Terminal {
         request
             .diffs
             .iter()
-            .for_each(|diff| tell(text::visible(&diff.unified().replace("\r\n", "\n"))));
+            .for_each(|diff| tell(text::reveal_hidden(&diff.unified().replace("\r\n", "\n"))));
         let is_fence =
             |line: &&str| line.starts_with("```") && line.trim_start_matches('`').is_empty();
         request

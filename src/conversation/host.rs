@@ -32,7 +32,7 @@ pub trait Host: Send + Sync {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Showing {
+pub enum Delivery {
     Live,
     Replay,
 }
@@ -49,7 +49,7 @@ pub enum Event<'a> {
     Notice {
         text: &'a str,
         #[serde(skip)]
-        showing: Showing,
+        delivery: Delivery,
     },
     Failure(&'a str),
     /// A call is about to be judged and run. A long one is also announced while the model still writes it.
@@ -88,7 +88,7 @@ pub enum Event<'a> {
         key: &'a CallKey,
         stage: Stage<'a>,
     },
-    Options(&'a [Picker]),
+    Options(&'a [OptionList]),
     Commands(&'a [CommandInfo]),
     Title(&'a str),
 }
@@ -103,8 +103,8 @@ pub enum Stage<'a> {
 }
 
 /// What the user sees of an entry. Live, the editor has the user's words already, and an answer was streamed.
-pub fn render(entry: &Entry, showing: Showing) -> Vec<Event<'_>> {
-    let replay = showing == Showing::Replay;
+pub fn render(entry: &Entry, delivery: Delivery) -> Vec<Event<'_>> {
+    let replay = delivery == Delivery::Replay;
     match entry {
         Entry::Prompt(prompt) if replay => vec![Event::Settled, Event::User(prompt)],
         Entry::Steer(prompt) if replay => vec![Event::User(prompt)],
@@ -132,7 +132,7 @@ pub fn render(entry: &Entry, showing: Showing) -> Vec<Event<'_>> {
         }
         Entry::Remark(Remark::Command(prompt)) if replay => vec![Event::User(prompt)],
         Entry::Remark(Remark::Reply(text)) => vec![Event::Reply(text)],
-        Entry::Remark(Remark::Notice(text)) => vec![Event::Notice { text, showing }],
+        Entry::Remark(Remark::Notice(text)) => vec![Event::Notice { text, delivery }],
         Entry::Remark(Remark::Failure(text)) => vec![Event::Failure(text)],
         _ => Vec::new(),
     }
@@ -174,14 +174,14 @@ pub enum Setting {
 }
 
 #[derive(Hash, Serialize)]
-pub struct Picker {
+pub struct OptionList {
     pub setting: Setting,
     pub current: String,
-    pub choices: Vec<PickerChoice>,
+    pub choices: Vec<OptionChoice>,
 }
 
 #[derive(Hash, Serialize)]
-pub struct PickerChoice {
+pub struct OptionChoice {
     pub value: String,
     pub name: String,
     pub description: Option<String>,

@@ -8,7 +8,7 @@ use tokio::sync::Notify;
 
 use crate::base::secrets;
 use crate::conversation::choices::{Choices, Mode};
-use crate::conversation::host::{self, Event, Host, Showing};
+use crate::conversation::host::{self, Delivery, Event, Host};
 use crate::conversation::store::{self, Freshness, Header, Log};
 use crate::conversation::transcript::{Effects, Entry, Note, Remark, Transcript, Usage};
 
@@ -184,7 +184,7 @@ impl Journal {
             .as_ref()
             .zip(aside(&entry))
             .and_then(|(_, aside)| self.root().state.lock().append(&aside));
-        for event in host::render(&entry, Showing::Live) {
+        for event in host::render(&entry, Delivery::Live) {
             self.host.show(event).await;
         }
         self.warn(warning.or(parent_warning)).await;
@@ -228,7 +228,7 @@ impl Journal {
             self.host
                 .show(Event::Notice {
                     text: &text,
-                    showing: Showing::Live,
+                    delivery: Delivery::Live,
                 })
                 .await;
         }
@@ -242,22 +242,22 @@ impl Journal {
     }
 
     /// Tells the user.
-    pub async fn notice(&self, text: impl Into<String>) {
+    pub async fn tell_user(&self, text: impl Into<String>) {
         self.record(Entry::Remark(Remark::Notice(text.into())))
             .await;
     }
 
     /// Tells the user those of `texts` that they have not heard since the session was opened.
-    pub async fn notice_once(&self, texts: Vec<String>) {
+    pub async fn tell_user_once(&self, texts: Vec<String>) {
         for text in texts {
             if self.root().state.lock().announced.insert(text.clone()) {
-                self.notice(text).await;
+                self.tell_user(text).await;
             }
         }
     }
 
     /// Tells the model.
-    pub async fn note(&self, text: impl Into<String>) {
+    pub async fn tell_model(&self, text: impl Into<String>) {
         self.record(Entry::Note(Arc::new(Note {
             text: text.into(),
             told: None,

@@ -10,8 +10,8 @@ use rmcp::service::{PeerRequestOptions, ServiceError};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::Offer;
-use crate::base::image::Picture;
+use super::McpTool;
+use crate::base::image::Image;
 use crate::base::{disk, text};
 use crate::conversation::host::{Event, Host};
 use crate::conversation::transcript::{CallKey, Outcome};
@@ -26,7 +26,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_TEXT: usize = 50 << 10;
 const MAX_IMAGES: usize = 8;
 
-impl Offer {
+impl McpTool {
     pub async fn call(
         &self,
         arguments: JsonObject,
@@ -105,8 +105,8 @@ fn outcome(result: CallToolResult) -> Outcome {
         match block {
             ContentBlock::Text(block) => texts.push(block.text),
             ContentBlock::Image(block) if images.len() < MAX_IMAGES => {
-                match Picture::from_base64(&block.data) {
-                    Ok(picture) => images.push(picture),
+                match Image::from_base64(&block.data) {
+                    Ok(image) => images.push(image),
                     Err(why) => texts.push(format!("[An image was left out: {why}]")),
                 }
             }

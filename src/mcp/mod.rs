@@ -20,14 +20,14 @@ const MAX_NAME: usize = 64;
 const MAX_DESCRIPTION: usize = 4000;
 
 #[derive(Clone)]
-pub struct Offer {
+pub struct McpTool {
     /// As the model knows it.
     pub name: String,
     pub server: Arc<Server>,
     pub tool: Arc<rmcp::model::Tool>,
 }
 
-impl Offer {
+impl McpTool {
     pub fn read_only(&self) -> bool {
         self.tool
             .annotations
@@ -110,8 +110,8 @@ impl Servers {
     }
 
     /// In a fixed order, since the list is part of the cached prefix.
-    pub fn offers(&self) -> Vec<Offer> {
-        let (mut offers, mut taken) = (Vec::new(), std::collections::HashSet::new());
+    pub fn mcp_tools(&self) -> Vec<McpTool> {
+        let (mut mcp_tools, mut taken) = (Vec::new(), std::collections::HashSet::new());
         for server in self.all() {
             for tool in server.tools() {
                 let full = format!("mcp__{}__{}", server.spec.name, tool.name);
@@ -124,7 +124,7 @@ impl Servers {
                     );
                 }
                 if taken.insert(name.clone()) {
-                    offers.push(Offer {
+                    mcp_tools.push(McpTool {
                         name,
                         server: server.clone(),
                         tool,
@@ -132,7 +132,7 @@ impl Servers {
                 }
             }
         }
-        offers
+        mcp_tools
     }
 
     pub async fn close(&self) {

@@ -22,7 +22,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::base::{secrets, text};
 use crate::cascade::connect;
-use crate::process::{self, Tree};
+use crate::process::{self, ProcessTree};
 use crate::settings::project::ServerSpec;
 
 /// How long a prompt waits for a server, counted from the server's start.
@@ -291,7 +291,7 @@ impl Server {
     async fn connect(
         self: &Arc<Self>,
         cwd: &Path,
-        tree: &mut Option<Tree>,
+        tree: &mut Option<ProcessTree>,
     ) -> Result<RunningService<RoleClient, Listener>, Failure> {
         let (spec, listener) = (&self.spec, Listener(self.clone()));
         let Some(program) = &spec.command else {
@@ -322,7 +322,8 @@ impl Server {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         let tree = tree.insert(
-            Tree::spawn(command).map_err(|error| format!("{program} cannot be run: {error}"))?,
+            ProcessTree::spawn(command)
+                .map_err(|error| format!("{program} cannot be run: {error}"))?,
         );
         tokio::spawn(self.clone().keep_stderr(tree.stderr()));
         Ok(listener

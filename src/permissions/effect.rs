@@ -8,14 +8,14 @@ use super::script::Script;
 
 /// A path as the model gave it and as it resolves. A refusal may match either; a permission needs `real`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Place {
+pub struct ResolvedPath {
     pub given: PathBuf,
     pub real: PathBuf,
     /// An ignore file covers it.
     pub ignored: bool,
 }
 
-impl Place {
+impl ResolvedPath {
     /// The path as the editor and the user know it, where that leads to the same file.
     pub fn spelled(&self) -> &Path {
         if self.given == self.real || crate::base::paths::resolve(&self.given) == self.real {
@@ -41,7 +41,7 @@ pub enum Access {
 
 #[derive(Clone)]
 pub enum Effect {
-    File(Access, Place),
+    File(Access, ResolvedPath),
     Run(Run),
     Fetch(Url),
     WebSearch,
@@ -59,7 +59,7 @@ pub enum Effect {
 pub struct Run {
     pub script: Script,
     /// One place for each of the script's files.
-    pub places: Vec<Place>,
+    pub places: Vec<ResolvedPath>,
     /// Git would work on the workspace's own repository, and not on one that a clone or an edit could plant.
     pub git_is_ordinary: bool,
     pub unsandboxed: bool,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::rule::{Subject, literal_glob};
 use super::{
-    Access, Case, Objection, PLAN_MODE, Place, Policy, Remedy, ask, deny, grant, sensitive,
+    Access, Case, Objection, PLAN_MODE, Policy, Remedy, ResolvedPath, ask, deny, grant, sensitive,
 };
 use crate::conversation::choices::Mode;
 
@@ -13,18 +13,18 @@ fn under(folders: &[PathBuf], path: &Path) -> bool {
 }
 
 impl Policy {
-    fn is_sealed(&self, place: &Place) -> bool {
+    fn is_sealed(&self, place: &ResolvedPath) -> bool {
         under(&self.sealed, &place.real) || sensitive::is_process_memory(&place.real)
     }
 
-    fn is_secret(&self, place: &Place) -> bool {
+    fn is_secret(&self, place: &ResolvedPath) -> bool {
         place
             .spellings()
             .any(|path| sensitive::is_secret(path) || under(&self.key_stores, path))
     }
 
     /// Only the part below the workspace counts, since a workspace may itself lie under such a folder.
-    fn is_control(&self, place: &Place) -> bool {
+    fn is_control(&self, place: &ResolvedPath) -> bool {
         let below_root = |path: &Path| {
             self.roots
                 .iter()
@@ -35,7 +35,7 @@ impl Policy {
             || below_root(&place.given).unwrap_or(false)
     }
 
-    fn restricts(&self, access: Access, place: &Place, mode: Mode) -> bool {
+    fn restricts(&self, access: Access, place: &ResolvedPath, mode: Mode) -> bool {
         let case = Case {
             policy: self,
             tool: "",
@@ -47,7 +47,7 @@ impl Policy {
     }
 
     /// Whether a search or a sandboxed command must pass over a file, since nobody is asked about each one.
-    pub fn conceals(&self, place: &Place, mode: Mode) -> bool {
+    pub fn conceals(&self, place: &ResolvedPath, mode: Mode) -> bool {
         self.restricts(Access::Read, place, mode) || (mode != Mode::Bypass && self.is_secret(place))
     }
 
@@ -60,14 +60,18 @@ impl Policy {
     }
 
     /// Whether a sandboxed command may not write a file of the workspace.
-    pub fn freezes(&self, place: &Place, mode: Mode) -> bool {
+    pub fn freezes(&self, place: &ResolvedPath, mode: Mode) -> bool {
         self.restricts(Access::Write, place, mode) || self.is_control(place)
     }
 }
 
 impl Case<'_> {
     /// What holds in every mode.
-    pub(super) fn file_restriction(&self, access: Access, place: &Place) -> Option<Objection> {
+    pub(super) fn file_restriction(
+        &self,
+        access: Access,
+        place: &ResolvedPath,
+    ) -> Option<Objection> {
         if self.policy.is_sealed(place) {
             deny("That file holds the user's credentials")
         } else if place.ignored {
@@ -80,7 +84,7 @@ impl Case<'_> {
         }
     }
 
-    pub(super) fn file(&self, access: Access, place: &Place) -> Option<Objection> {
+    pub(super) fn file(&self, access: Access, place: &ResolvedPath) -> Option<Objection> {
         let Policy {
             roots,
             libraries,

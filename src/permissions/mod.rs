@@ -18,12 +18,12 @@ pub mod tool_names;
 use std::path::PathBuf;
 
 pub use commands::CommandCap;
-pub use effect::{Access, Effect, Place, Run};
+pub use effect::{Access, Effect, ResolvedPath, Run};
 pub use programs::Nature;
 pub use read_only::GitSelection;
 use rule::Subject;
 pub use rule::{Anchors, Grant, Rule, Stance, file_pattern, literal_glob};
-pub use sandbox::Fence;
+pub use sandbox::SandboxSpec;
 pub use script::{Script, Syntax};
 
 use crate::conversation::choices::Mode;
@@ -89,7 +89,7 @@ pub struct Approval {
 
 impl Approval {
     /// The files that a command names.
-    pub fn named(&self) -> Vec<Place> {
+    pub fn named(&self) -> Vec<ResolvedPath> {
         self.effects
             .iter()
             .filter_map(Effect::run)
@@ -101,7 +101,7 @@ impl Approval {
         self.effects.iter().all(Effect::changes_nothing)
     }
 
-    pub fn covers(&self, access: Access, place: &Place) -> bool {
+    pub fn covers(&self, access: Access, place: &ResolvedPath) -> bool {
         self.effects.iter().any(|effect| match effect {
             Effect::File(given, approved) => *given == access && approved.real == place.real,
             _ => false,

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::script::Part;
 use super::tool_names::{TOOL_NAMES, tool_named};
-use super::{Access, Place, programs};
+use super::{Access, ResolvedPath, programs};
 use crate::base::paths;
 
 /// A rule that restricts is read widely, and one that permits is read narrowly.
@@ -41,7 +41,7 @@ impl fmt::Display for Grant {
 #[derive(Clone, Copy)]
 pub enum Subject<'a> {
     Tool(&'a str),
-    File(Access, &'a Place),
+    File(Access, &'a ResolvedPath),
     Command(&'a Part),
     Url(&'a Url),
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 /// What a sandboxed command may touch. All paths are resolved. Everything else can be read but not written.
-pub struct Fence {
+pub struct SandboxSpec {
     pub writable: Vec<PathBuf>,
     /// Inside the writable folders. One that does not exist cannot be made.
     pub read_only: Vec<PathBuf>,

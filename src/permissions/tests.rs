@@ -32,8 +32,8 @@ fn policy(allow: &[&str], deny: &[&str]) -> Policy {
     }
 }
 
-fn place(path: &Path) -> Place {
-    Place {
+fn place(path: &Path) -> ResolvedPath {
+    ResolvedPath {
         given: crate::base::paths::tidy(path),
         real: crate::base::paths::tidy(path),
         ignored: false,

@@ -10,7 +10,7 @@ use tokio::io::AsyncReadExt;
 use crate::base::paths;
 use crate::conversation::choices::Mode;
 use crate::permissions::{GitSelection, Nature, Script};
-use crate::process::{self, Tree};
+use crate::process::{self, ProcessTree};
 
 const MAX_TIME: Duration = Duration::from_secs(5);
 const MAX_LISTING: usize = 8 << 20;
@@ -114,7 +114,7 @@ async fn git(folder: &Path, arguments: &[&str]) -> Option<Vec<String>> {
         .args(arguments)
         .env("GIT_OPTIONAL_LOCKS", "0")
         .stdout(Stdio::piped());
-    let mut tree = Tree::spawn(command).ok()?;
+    let mut tree = ProcessTree::spawn(command).ok()?;
     let mut output = Vec::new();
     tree.stdout()?
         .take(MAX_LISTING as u64)

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::capture::Capture;
-use super::{Confinement, Tree};
+use super::{ProcessTree, SandboxGuard};
 
 /// How long output may trail the exit, where a child that was left running holds the pipe open.
 const DRAIN: Duration = Duration::from_millis(50);
@@ -25,12 +25,12 @@ const MAX_ENDED: usize = 32;
 const MAX_SAVED_FILES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ending {
+pub enum JobEnd {
     Exited(ExitStatus),
     Stopped,
 }
 
-impl Ending {
+impl JobEnd {
     pub fn code(self) -> Option<i32> {
         match self {
             Self::Exited(status) => status.code(),
@@ -39,7 +39,7 @@ impl Ending {
     }
 }
 
-impl fmt::Display for Ending {
+impl fmt::Display for JobEnd {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match (self, self.code()) {
             (_, Some(code)) => write!(f, "exit code {code}"),
@@ -52,15 +52,15 @@ impl fmt::Display for Ending {
 pub struct Job {
     pub command: String,
     /// Empty outside the sandbox.
-    pub sandbox_signs: Vec<String>,
+    pub sandbox_symptoms: Vec<String>,
     pub output: Mutex<Capture>,
     /// Sent at each new output too.
-    state: watch::Sender<Option<Ending>>,
+    state: watch::Sender<Option<JobEnd>>,
     stop: CancellationToken,
 }
 
 impl Job {
-    pub fn ending(&self) -> Option<Ending> {
+    pub fn ending(&self) -> Option<JobEnd> {
         *self.state.borrow()
     }
 
@@ -68,8 +68,8 @@ impl Job {
     pub fn lost_a_guard(&self) -> bool {
         let output = self.output.lock();
         let said = output.since(0, 4096).trim_ascii_end();
-        !self.sandbox_signs.is_empty()
-            && self.ending().and_then(Ending::code) == Some(1)
+        !self.sandbox_symptoms.is_empty()
+            && self.ending().and_then(JobEnd::code) == Some(1)
             && !self.command.contains("bwrap")
             && said.starts_with(b"bwrap: Can't")
             && !said.contains(&b'\n')
@@ -115,9 +115,9 @@ impl Job {
 
     async fn supervise(
         self: Arc<Self>,
-        mut tree: Tree,
+        mut tree: ProcessTree,
         mut pipe: ChildStdout,
-        confinement: Option<Confinement>,
+        sandbox_guard: Option<SandboxGuard>,
     ) {
         let exit = async {
             tokio::select! {
@@ -126,14 +126,14 @@ impl Job {
             }
         };
         let (ending, tree) = match self.stop.run_until_cancelled(exit).await {
-            Some(Ok(status)) => (Ending::Exited(status), Some(tree)),
+            Some(Ok(status)) => (JobEnd::Exited(status), Some(tree)),
             _ => {
                 tree.stop().await;
-                (Ending::Stopped, None)
+                (JobEnd::Stopped, None)
             }
         };
         let _ = timeout(DRAIN, self.read_from(&mut pipe)).await;
-        drop(confinement);
+        drop(sandbox_guard);
         self.state.send_replace(Some(ending));
         // What the command left running may keep writing, and ends with the session.
         let (Some(mut tree), stop) = (tree, self.stop.clone()) else {
@@ -180,7 +180,7 @@ impl Jobs {
         &self,
         label: &str,
         mut command: Command,
-        confinement: Option<Confinement>,
+        sandbox_guard: Option<SandboxGuard>,
     ) -> io::Result<Arc<Job>> {
         if self.running().len() >= MAX_RUNNING {
             return Err(io::Error::other(format!(
@@ -194,13 +194,13 @@ impl Jobs {
         #[cfg(windows)]
         let reader = std::os::windows::io::OwnedHandle::from(reader);
         let pipe = ChildStdout::from_std(reader.into())?;
-        let tree = Tree::spawn(command)?;
+        let tree = ProcessTree::spawn(command)?;
         prune(&self.saved_output);
         let job = Arc::new(Job {
             command: label.to_owned(),
-            sandbox_signs: confinement
+            sandbox_symptoms: sandbox_guard
                 .as_ref()
-                .map(|confinement| confinement.signs.clone())
+                .map(|sandbox_guard| sandbox_guard.signs.clone())
                 .unwrap_or_default(),
             output: Mutex::new(Capture::new(
                 self.saved_output
@@ -210,12 +210,12 @@ impl Jobs {
             stop: self.closing.child_token(),
         });
         self.supervisors
-            .spawn(job.clone().supervise(tree, pipe, confinement));
+            .spawn(job.clone().supervise(tree, pipe, sandbox_guard));
         Ok(job)
     }
 
     /// Takes over what an ended child left running, so that it ends with the session.
-    pub fn adopt(&self, mut tree: Tree) {
+    pub fn adopt(&self, mut tree: ProcessTree) {
         self.supervisors.spawn(
             self.closing
                 .clone()
@@ -265,7 +265,7 @@ impl Jobs {
     }
 
     /// The jobs among `which` that have ended since they were last asked for.
-    pub fn newly_ended(&self, which: impl Fn(u32) -> bool) -> Vec<(u32, Arc<Job>, Ending)> {
+    pub fn newly_ended(&self, which: impl Fn(u32) -> bool) -> Vec<(u32, Arc<Job>, JobEnd)> {
         let report = |listed: &mut Listed| {
             let ending = listed
                 .job

@@ -14,12 +14,12 @@ use std::path::Path;
 use std::process::Stdio;
 
 pub use git::files_shown_by_git;
-pub use jobs::{Ending, Job, Jobs};
+pub use jobs::{Job, JobEnd, Jobs};
 pub use placeholder::Placeholder;
-pub use sandbox::{Confinement, sandbox_problem};
+pub use sandbox::{SandboxGuard, sandbox_problem};
 pub use shell::{Shell, user_path};
 use tokio::process::Command;
-pub use tree::Tree;
+pub use tree::ProcessTree;
 
 use crate::base::secrets;
 

@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 
 use super::{Placeholder, Shell};
 use crate::base::{disk, text};
-use crate::permissions::Fence;
+use crate::permissions::SandboxSpec;
 
 /// What a program prints when the sandbox stops it, in lower case.
 const SIGNS: [&str; 16] = [
@@ -52,7 +52,7 @@ const SOCKET_VARIABLES: [&str; 4] = [
 const MAX_GUARDED: usize = 1000;
 
 /// Held while a sandboxed command runs.
-pub struct Confinement {
+pub struct SandboxGuard {
     /// How a failure that the sandbox caused would show in the output, in lower case.
     pub(super) signs: Vec<String>,
     _placeholders: Vec<Placeholder>,
@@ -102,8 +102,8 @@ pub async fn sandbox_problem() -> Option<&'static str> {
     PROBLEM.get_or_init(probe).await.as_deref()
 }
 
-impl Fence {
-    pub async fn command(&self, script: &str, cwd: &Path) -> io::Result<(Command, Confinement)> {
+impl SandboxSpec {
+    pub async fn command(&self, script: &str, cwd: &Path) -> io::Result<(Command, SandboxGuard)> {
         if self.read_only.len() + self.hidden.len() + self.pinned.len() > MAX_GUARDED {
             return Err(io::Error::other(
                 "rules and ignore files name over 1,000 separate paths, which is more than it can guard",
@@ -153,7 +153,7 @@ impl Fence {
             names.filter_map(|path| Some(path.file_name()?.to_string_lossy().to_lowercase()));
         Ok((
             command,
-            Confinement {
+            SandboxGuard {
                 signs: SIGNS.map(String::from).into_iter().chain(names).collect(),
                 _placeholders: placeholders,
             },

@@ -11,7 +11,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
-use super::Tree;
+use super::ProcessTree;
 use crate::base::paths;
 use crate::permissions::Syntax;
 
@@ -37,7 +37,7 @@ impl Shell {
             // The `bash` on a Windows PATH is usually WSL's, which sees other files. Git's is the one to use.
             let installers = [
                 r"C:\Program Files\Git\cmd\git.exe".into(),
-                std::env::home_dir()
+                env::home_dir()
                     .unwrap_or_default()
                     .join(r"scoop\apps\git\current\cmd\git.exe"),
             ];
@@ -144,7 +144,7 @@ async fn login_path() -> Option<String> {
             .filter(|home| home.is_dir())
             .unwrap_or_else(|| "/".into()),
     );
-    let mut tree = Tree::spawn(command).ok()?;
+    let mut tree = ProcessTree::spawn(command).ok()?;
     let mut lines = BufReader::new(tree.stdout()?.take(MAX_LOGIN_OUTPUT)).split(b'\n');
     while !lines.next_segment().await.ok()??.ends_with(MARK.as_bytes()) {}
     let path = String::from_utf8(lines.next_segment().await.ok()??).ok();

@@ -1,4 +1,4 @@
-//! One child and all that it starts. Dropping a [`Tree`] ends them all, and so does the end of the agent.
+//! One child and all that it starts. Dropping a [`ProcessTree`] ends them all, and so does the end of the agent.
 
 #[cfg(unix)]
 mod unix;
@@ -15,13 +15,13 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 /// How long a tree has to clean up before it is killed.
 const GRACE: Duration = Duration::from_millis(250);
 
-pub struct Tree {
+pub struct ProcessTree {
     child: Box<dyn ChildWrapper>,
     /// `None` once nothing of the tree is ours to end.
     leader: Option<u32>,
 }
 
-impl Tree {
+impl ProcessTree {
     pub fn spawn(command: Command) -> io::Result<Self> {
         #[cfg(unix)]
         let child = watchdog::spawn_watched(command)?;
@@ -118,7 +118,7 @@ impl Tree {
     }
 }
 
-impl Drop for Tree {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         #[cfg(unix)]
         if let Some(leader) = self.leader {

@@ -9,7 +9,7 @@ use crate::cascade::account::{Route, report};
 pub fn bullets(lines: impl IntoIterator<Item = String>) -> String {
     lines
         .into_iter()
-        .map(|line| format!("- {}", text::inert(&line)))
+        .map(|line| format!("- {}", text::escape_markdown(&line)))
         .collect::<Vec<_>>()
         .join("\n")
 }
@@ -36,17 +36,17 @@ impl Session {
                 .await
                 .map_err(Error::Failed)?;
         }
-        self.account.standing().link?.warm();
+        self.account.reload().client?.prefetch();
         Ok("You are signed in.".into())
     }
 
     pub(super) async fn status(&self) -> Result<String, Error> {
-        let standing = self.account.standing();
-        let mut lines = match standing.link {
-            Ok(link) => match link.plan(Duration::MAX).await {
-                Ok(plan) => report::status(&link, &plan),
+        let state = self.account.reload();
+        let mut lines = match state.client {
+            Ok(client) => match client.plan(Duration::MAX).await {
+                Ok(plan) => report::status(&client, &plan),
                 Err(error) => vec![
-                    format!("The key is from {}", link.source),
+                    format!("The key is from {}", client.source),
                     report::advice(&error),
                 ],
             },
@@ -57,12 +57,12 @@ impl Session {
             format!("Mode: {}", self.journal.mode()),
             format!("Session: {}", self.id),
         ]);
-        lines.extend(standing.problems);
+        lines.extend(state.problems);
         Ok(bullets(lines))
     }
 
     pub(super) async fn usage(&self) -> Result<String, Error> {
-        let plan = self.account.standing().link?.plan(Duration::ZERO).await;
+        let plan = self.account.reload().client?.plan(Duration::ZERO).await;
         let plan = plan.map_or_else(
             |error| vec![report::advice(&error)],
             |plan| report::plan(&plan),
@@ -107,13 +107,13 @@ impl Session {
     }
 
     pub(super) async fn models(&self) -> Result<String, Error> {
-        let roster = self.account.standing().link?.roster().await?;
+        let roster = self.account.reload().client?.roster().await?;
         let current = roster
             .select(&self.journal.choices())
             .map(|selected| selected.model);
         Ok(format!(
             "{}\nChange it with `/model NAME [EFFORT]`.",
-            text::fenced(&report::models(&roster, current))
+            text::code_block(&report::models(&roster, current))
         ))
     }
 
@@ -127,7 +127,7 @@ impl Session {
             self.set_model(Some(name), effort).await?;
             self.remember_model().await;
         }
-        Ok(text::inert(&self.model_line()))
+        Ok(text::escape_markdown(&self.model_line()))
     }
 
     fn model_line(&self) -> String {

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use super::{Error, Session};
 use crate::base::{secrets, text};
-use crate::conversation::host::{self, Event, Showing, Stage};
+use crate::conversation::host::{self, Delivery, Event, Stage};
 use crate::conversation::store::{self, Log, SessionId};
 use crate::conversation::transcript::{Diff, Entry};
 
@@ -20,7 +20,7 @@ impl Session {
             return Ok("There is nothing to fork yet.".into());
         };
         header.title += " (fork)";
-        let (id, title) = (SessionId::mint(), text::inert(&header.title));
+        let (id, title) = (SessionId::mint(), text::escape_markdown(&header.title));
         let mut log = Log::new(id.folder(&self.account.dirs.sessions()), header);
         self.journal
             .entries()?
@@ -41,11 +41,11 @@ impl Session {
     pub(super) fn export(&self, path: &str) -> Result<String, Error> {
         let path = match path.strip_prefix("~/") {
             Some(rest) => self.account.dirs.home.join(rest),
-            None if path.is_empty() => self.site.cwd.join(format!(
+            None if path.is_empty() => self.roots.cwd.join(format!(
                 "session-{}.md",
                 jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S")
             )),
-            None => self.site.cwd.join(path),
+            None => self.roots.cwd.join(path),
         };
         let title = self
             .journal
@@ -54,7 +54,7 @@ impl Session {
             .unwrap_or_default();
         let page = format!(
             "# {}{}\n",
-            text::inert(&title),
+            text::escape_markdown(&title),
             markdown(&self.journal.entries()?)
         );
         let written = std::fs::File::create_new(&path)
@@ -64,13 +64,13 @@ impl Session {
         })?;
         Ok(format!(
             "Written to {}",
-            text::inert(&path.display().to_string())
+            text::escape_markdown(&path.display().to_string())
         ))
     }
 }
 
 fn markdown(entries: &[Entry]) -> String {
-    let quoted = |text: &str| format!("> {}", text::inert(text).replace('\n', "\n> "));
+    let quoted = |text: &str| format!("> {}", text::escape_markdown(text).replace('\n', "\n> "));
     let block = |event| match event {
         Event::User(prompt) => Some(format!("## User\n\n{}\n\n## Agent", quoted(&prompt.typed))),
         Event::Text(text) | Event::Reply(text) => Some(text.to_owned()),
@@ -82,18 +82,18 @@ fn markdown(entries: &[Entry]) -> String {
             "**The conversation was compacted.**\n\n{}",
             quoted(summary)
         )),
-        Event::Call { view, .. } => Some(format!("**{}**", text::inert(&view.title))),
+        Event::Call { view, .. } => Some(format!("**{}**", text::escape_markdown(&view.title))),
         Event::Done { outcome, .. } if outcome.diffs.is_empty() => {
-            Some(text::fenced(&text::clip(&outcome.text, MAX_RESULT)))
+            Some(text::code_block(&text::clip(&outcome.text, MAX_RESULT)))
         }
-        Event::Done { outcome, .. } => Some(text::fenced(
+        Event::Done { outcome, .. } => Some(text::code_block(
             &outcome.diffs.iter().map(Diff::unified).collect::<String>(),
         )),
         _ => None,
     };
     entries
         .iter()
-        .flat_map(|entry| host::render(entry, Showing::Replay))
+        .flat_map(|entry| host::render(entry, Delivery::Replay))
         .filter_map(block)
         .map(|block| format!("\n\n{block}"))
         .collect()

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use futures::StreamExt;
 
-use crate::base::image::Picture;
+use crate::base::image::Image;
 use crate::base::{disk, paths};
 use crate::conversation::transcript::Prompt;
 
@@ -13,7 +13,7 @@ const MAX_IMAGES_AT_ONCE: usize = 4;
 
 pub enum Part {
     Text(String),
-    Link {
+    ResourceLink {
         uri: String,
     },
     Embedded {
@@ -52,7 +52,7 @@ impl Input {
     pub(super) fn linked_files(&self) -> Vec<PathBuf> {
         let path = |part: &Part| match part {
             // A fragment names lines.
-            Part::Link { uri } => paths::from_uri(uri.split('#').next()?),
+            Part::ResourceLink { uri } => paths::from_uri(uri.split('#').next()?),
             _ => None,
         };
         self.0.iter().filter_map(path).collect()
@@ -71,7 +71,7 @@ impl Input {
         for part in self.0 {
             match part {
                 Part::Text(text) => say(&text),
-                Part::Link { uri } => say(&format!("@{}", readable(&uri))),
+                Part::ResourceLink { uri } => say(&format!("@{}", readable(&uri))),
                 Part::Embedded { uri, text } => {
                     say(&format!("@{}", readable(&uri)));
                     attached += &format!(
@@ -79,9 +79,7 @@ impl Input {
                         readable(&uri)
                     );
                 }
-                Part::Image(data) => {
-                    images.push(disk::blocking(move || Picture::from_base64(&data)))
-                }
+                Part::Image(data) => images.push(disk::blocking(move || Image::from_base64(&data))),
                 Part::Unsupported(what) => problems.push(format!(
                     "An attachment was left out: {what} cannot be sent."
                 )),
@@ -93,7 +91,7 @@ impl Input {
             .await
         {
             match checked {
-                Ok(picture) => prompt.images.push(picture),
+                Ok(image) => prompt.images.push(image),
                 Err(why) => problems.push(format!("An attachment was left out: {why}.")),
             }
         }

@@ -18,7 +18,7 @@ use crate::conversation::journal::Journal;
 use crate::conversation::store::{self, Contents, Header, Log, SessionId};
 use crate::conversation::transcript::{Entry, Remark};
 use crate::process::Jobs;
-use crate::settings::project::{ServerSpec, Site};
+use crate::settings::project::{ServerSpec, WorkspaceRoots};
 use crate::workspace::Workspace;
 
 /// An editor that reloads starts the new agent while the old one is still ending its turn.
@@ -27,19 +27,19 @@ const BUSY_PAUSE: Duration = Duration::from_millis(50);
 
 /// What an editor says as it opens a session.
 #[derive(Default)]
-pub struct Opening {
+pub struct SessionOptions {
     pub cwd: PathBuf,
     pub additional: Vec<PathBuf>,
     pub servers: Vec<ServerSpec>,
     pub system_prompt: Option<String>,
 }
 
-pub struct Manager {
+pub struct SessionManager {
     pub account: Arc<Account>,
     sessions: Mutex<HashMap<SessionId, Arc<Session>>>,
 }
 
-impl Opening {
+impl SessionOptions {
     fn check(&self) -> Result<(), Error> {
         match [&self.cwd]
             .into_iter()
@@ -55,7 +55,7 @@ impl Opening {
     }
 }
 
-impl Manager {
+impl SessionManager {
     pub fn new(account: Arc<Account>) -> Self {
         Self {
             account,
@@ -75,41 +75,41 @@ impl Manager {
     pub async fn create(
         &self,
         id: SessionId,
-        opening: Opening,
+        options: SessionOptions,
         host: Arc<dyn Host>,
     ) -> Result<Arc<Session>, Error> {
-        opening.check()?;
-        let header = Header::new(opening.cwd.clone(), opening.additional.clone());
+        options.check()?;
+        let header = Header::new(options.cwd.clone(), options.additional.clone());
         let journal = Journal::new(
             host,
             Log::new(id.folder(&self.account.dirs.sessions()), header),
             &[],
         );
         journal
-            .record(Entry::Choices(self.account.standing().config.defaults))
+            .record(Entry::Choices(self.account.reload().config.defaults))
             .await;
-        Ok(self.insert(id, opening, journal))
+        Ok(self.insert(id, options, journal))
     }
 
     /// A stored session, and its entries for a replay. One that is open already goes on undisturbed.
     pub async fn open(
         &self,
         id: SessionId,
-        opening: Opening,
+        options: SessionOptions,
         host: Arc<dyn Host>,
     ) -> Result<(Arc<Session>, Vec<Entry>), Error> {
-        opening.check()?;
+        options.check()?;
         if let Ok(open) = self.get(id) {
-            let Opening {
+            let SessionOptions {
                 cwd,
                 additional,
                 servers,
                 system_prompt,
-            } = &opening;
+            } = &options;
             if (cwd, additional, servers, system_prompt)
                 == (
-                    &open.site.cwd,
-                    &open.site.additional,
+                    &open.roots.cwd,
+                    &open.roots.additional,
                     &open.editor_servers,
                     &open.client_prompt,
                 )
@@ -130,27 +130,32 @@ impl Manager {
             }
         };
         // This also reads the cached roster, which the session's options are made from.
-        let usual_mode = self.account.standing().config.defaults.mode;
+        let usual_mode = self.account.reload().config.defaults.mode;
         let journal = Journal::new(host, log, &entries);
-        let moved = move_to(&journal, &opening.cwd, usual_mode).await;
+        let moved = move_to(&journal, &options.cwd, usual_mode).await;
         entries.extend(moved.map(|text| Entry::Remark(Remark::Notice(text))));
-        Ok((self.insert(id, opening, journal), entries))
+        Ok((self.insert(id, options, journal), entries))
     }
 
-    fn insert(&self, id: SessionId, opening: Opening, journal: Arc<Journal>) -> Arc<Session> {
+    fn insert(
+        &self,
+        id: SessionId,
+        options: SessionOptions,
+        journal: Arc<Journal>,
+    ) -> Arc<Session> {
         let saved_output = id.folder(&self.account.dirs.sessions()).join("output");
         let closed = CancellationToken::new();
         let session = Arc::new(Session {
             id,
             account: self.account.clone(),
             jobs: Arc::new(Jobs::new(saved_output.clone())),
-            site: Site {
-                cwd: opening.cwd,
-                additional: opening.additional,
+            roots: WorkspaceRoots {
+                cwd: options.cwd,
+                additional: options.additional,
                 saved_output,
             },
-            editor_servers: opening.servers,
-            client_prompt: opening.system_prompt,
+            editor_servers: options.servers,
+            client_prompt: options.system_prompt,
             workspace: Arc::new(Workspace::new(journal.host.clone(), &self.account.dirs, id)),
             journal,
             servers: Default::default(),

@@ -18,24 +18,24 @@ use std::time::Duration;
 
 use futures::FutureExt;
 pub use input::{Input, Part};
-pub use manager::{Manager, Opening};
+pub use manager::{SessionManager, SessionOptions};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub use crate::agent::Stop;
-use crate::agent::{Halt, Inbox};
+use crate::agent::{Inbox, Interruption};
 use crate::base::disk;
 use crate::cascade::account::{Account, report};
-use crate::cascade::{self, Encoder, Fault};
-use crate::conversation::host::{self, Event, Showing};
+use crate::cascade::{self, Encoder, ErrorKind};
+use crate::conversation::host::{self, Delivery, Event};
 use crate::conversation::journal::Journal;
 use crate::conversation::store::{self, SessionId};
 use crate::conversation::transcript::{Entry, Remark};
 use crate::mcp::Servers;
-use crate::process::hooks::{Hooks, Point};
+use crate::process::hooks::{HookEvent, Hooks};
 use crate::process::{self, Jobs};
 use crate::settings::instructions::Instructions;
-use crate::settings::project::{Powers, Project, ServerSpec, Site};
+use crate::settings::project::{Project, ServerSpec, TrustedSettings, WorkspaceRoots};
 use crate::settings::team::Team;
 use crate::workspace::Workspace;
 
@@ -60,7 +60,7 @@ pub enum Error {
 
 impl From<cascade::Error> for Error {
     fn from(error: cascade::Error) -> Self {
-        if error.fault == Fault::Credentials {
+        if error.kind == ErrorKind::Credentials {
             Self::SignedOut(report::advice(&error))
         } else {
             Self::Failed(report::advice(&error))
@@ -68,11 +68,11 @@ impl From<cascade::Error> for Error {
     }
 }
 
-impl From<Halt> for Error {
-    fn from(halt: Halt) -> Self {
+impl From<Interruption> for Error {
+    fn from(halt: Interruption) -> Self {
         match halt {
-            Halt::Cancelled => Self::Cancelled,
-            Halt::Failed(error) => error.into(),
+            Interruption::Cancelled => Self::Cancelled,
+            Interruption::Failed(error) => error.into(),
         }
     }
 }
@@ -80,7 +80,7 @@ impl From<Halt> for Error {
 pub struct Session {
     pub id: SessionId,
     account: Arc<Account>,
-    site: Site,
+    roots: WorkspaceRoots,
     editor_servers: Vec<ServerSpec>,
     client_prompt: Option<String>,
     journal: Arc<Journal>,
@@ -94,7 +94,7 @@ pub struct Session {
     prompts: Mutex<CancellationToken>,
     closed: CancellationToken,
     /// The repository's powers as the user was last shown them, while they wait for trust.
-    shown_powers: Mutex<Option<Powers>>,
+    shown_powers: Mutex<Option<TrustedSettings>>,
     shown_options: Mutex<Option<u64>>,
     /// Ends the background work of an earlier opening, when the editor opens the session again.
     warmed: Mutex<Option<tokio_util::sync::DropGuard>>,
@@ -118,7 +118,7 @@ struct Surveyed {
 
 impl Session {
     /// Taken as a prompt arrives, so that a cancel right behind it finds it.
-    pub fn ticket(&self) -> CancellationToken {
+    pub fn cancellation(&self) -> CancellationToken {
         self.prompts.lock().child_token()
     }
 
@@ -162,7 +162,7 @@ impl Session {
     pub async fn replay(&self, entries: &[Entry]) {
         for event in entries
             .iter()
-            .flat_map(|entry| host::render(entry, Showing::Replay))
+            .flat_map(|entry| host::render(entry, Delivery::Replay))
         {
             self.journal.host.show(event).await;
         }
@@ -173,13 +173,13 @@ impl Session {
 
     /// Does all that a first prompt will need while the user types, and then keeps the editor's options current.
     /// To be called once the editor knows the session.
-    pub fn warm(self: &Arc<Self>) {
+    pub fn prefetch(self: &Arc<Self>) {
         let session = self.clone();
         let warming = self.closed.child_token();
         *self.warmed.lock() = Some(warming.clone().drop_guard());
         tokio::spawn(warming.run_until_cancelled_owned(async move {
-            let link = session.account.standing().link.ok();
-            link.iter().for_each(|link| link.warm());
+            let client = session.account.reload().client.ok();
+            client.iter().for_each(|client| client.prefetch());
             let (project, instructions) = session.survey(Arc::default()).await;
             let commands = commands::list(&instructions);
             drop(instructions);
@@ -190,7 +190,7 @@ impl Session {
             };
             let start_servers = async {
                 // The team's policy must be known before any server starts.
-                let team = link?.team().await;
+                let team = client?.team().await;
                 session
                     .turn
                     .try_lock()
@@ -208,10 +208,10 @@ impl Session {
 
     /// Reads the workspace's settings and instructions as they are now.
     async fn survey(&self, team: Arc<Team>) -> (Arc<Project>, Instructions) {
-        let (dirs, site) = (self.account.dirs.clone(), self.site.clone());
+        let (dirs, roots) = (self.account.dirs.clone(), self.roots.clone());
         disk::blocking(move || {
-            process::Placeholder::sweep(&site.cwd);
-            let project = Project::load(dirs, site, team);
+            process::Placeholder::sweep(&roots.cwd);
+            let project = Project::load(dirs, roots, team);
             let instructions = Instructions::load(&project);
             (Arc::new(project), instructions)
         })
@@ -220,9 +220,13 @@ impl Session {
 
     fn sync_servers(&self, project: &Project, team: &Team) {
         self.servers.sync(
-            project.powers.servers.iter().chain(&self.editor_servers),
+            project
+                .trusted_settings
+                .servers
+                .iter()
+                .chain(&self.editor_servers),
             team,
-            &self.site.cwd,
+            &self.roots.cwd,
         );
     }
 
@@ -233,7 +237,7 @@ impl Session {
             let hooks = Hooks::new(&project, self.id, self.jobs.clone());
             let _ = tokio::time::timeout(
                 SESSION_END_HOOKS,
-                hooks.fire(Point::SessionEnd, None, || serde_json::json!({})),
+                hooks.fire(HookEvent::SessionEnd, None, || serde_json::json!({})),
             )
             .await;
         }

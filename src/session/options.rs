@@ -6,14 +6,14 @@ use super::{Error, Session};
 use crate::cascade::Selected;
 use crate::cascade::account::report;
 use crate::conversation::choices::{self, Effort, Mode};
-use crate::conversation::host::{Event, Picker, PickerChoice, Setting};
+use crate::conversation::host::{Event, OptionChoice, OptionList, Setting};
 use crate::settings::config::Config;
 
 /// Stands for a model or effort that is left to the account.
 const DEFAULT: &str = "default";
 
-fn plain_choice(value: impl ToString, name: impl ToString) -> PickerChoice {
-    PickerChoice {
+fn plain_choice(value: impl ToString, name: impl ToString) -> OptionChoice {
+    OptionChoice {
         value: value.to_string(),
         name: name.to_string(),
         description: None,
@@ -27,27 +27,27 @@ fn effort_value(effort: Option<Effort>) -> String {
 
 impl Session {
     /// The options as they are now. The caller passes them to the editor.
-    pub fn options(&self) -> Vec<Picker> {
+    pub fn options(&self) -> Vec<OptionList> {
         let options = self.pickers();
         *self.shown_options.lock() = Some(Self::fingerprint(&options));
         options
     }
 
     /// Cheap to keep for each session, where the pickers of a full roster are not.
-    fn fingerprint(options: &[Picker]) -> u64 {
+    fn fingerprint(options: &[OptionList]) -> u64 {
         std::hash::BuildHasher::hash_one(
             &std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default(),
             options,
         )
     }
 
-    fn pickers(&self) -> Vec<Picker> {
+    fn pickers(&self) -> Vec<OptionList> {
         let choices = self.journal.choices();
-        let modes = Mode::VARIANTS.iter().map(|mode| PickerChoice {
+        let modes = Mode::VARIANTS.iter().map(|mode| OptionChoice {
             description: Some(mode.about().into()),
             ..plain_choice(mode, mode.label())
         });
-        let mut pickers = vec![Picker {
+        let mut pickers = vec![OptionList {
             setting: Setting::Mode,
             current: choices.mode.to_string(),
             choices: modes.collect(),
@@ -60,19 +60,19 @@ impl Session {
             .clone()
             .unwrap_or_default();
         let Some(Selected { model, variant }) = roster.select(&choices) else {
-            pickers.push(Picker {
+            pickers.push(OptionList {
                 setting: Setting::Model,
                 current: DEFAULT.into(),
                 choices: vec![plain_choice(DEFAULT, "Account default")],
             });
             return pickers;
         };
-        let models = roster.models.iter().map(|model| PickerChoice {
+        let models = roster.models.iter().map(|model| OptionChoice {
             description: model.variants.first().map(report::variant),
             group: Some(model.vendor.into()),
             ..plain_choice(&model.id, &model.name)
         });
-        pickers.push(Picker {
+        pickers.push(OptionList {
             setting: Setting::Model,
             current: model.id.clone(),
             choices: models.collect(),
@@ -84,7 +84,7 @@ impl Session {
                     effort.map_or("Default".into(), |effort| format!("{effort:?}")),
                 )
             });
-            pickers.push(Picker {
+            pickers.push(OptionList {
                 setting: Setting::ThoughtLevel,
                 current: effort_value(variant.effort),
                 choices: efforts.collect(),
@@ -141,7 +141,7 @@ impl Session {
         let known = self.account.catalog.borrow().allowed.clone();
         let roster = match known {
             Some(roster) => roster,
-            None => self.account.standing().link?.roster().await?,
+            None => self.account.reload().client?.roster().await?,
         };
         let found = name.map_or_else(
             || {
@@ -182,9 +182,9 @@ impl Session {
     pub async fn remember_model(&self) {
         let failure = Config::remember(&self.account.dirs, &self.journal.choices()).err();
         self.journal
-            .notice_once(Vec::from_iter(failure.map(|why| {
-                format!("This choice is not kept for new sessions. {why}")
-            })))
+            .tell_user_once(Vec::from_iter(
+                failure.map(|why| format!("This choice is not kept for new sessions. {why}")),
+            ))
             .await;
     }
 }

@@ -95,7 +95,7 @@ impl Session {
     }
 
     pub(super) async fn mcp(&self, arguments: &str) -> Result<String, Error> {
-        let team = self.account.standing().link?.team().await;
+        let team = self.account.reload().client?.team().await;
         let unknown_policy = if team.origin == Origin::Unknown {
             team.summary()
         } else {
@@ -109,7 +109,7 @@ impl Session {
         if !arguments.is_empty()
             && !arguments
                 .strip_prefix("restart")
-                .is_some_and(|name| self.servers.restart(name.trim(), &self.site.cwd))
+                .is_some_and(|name| self.servers.restart(name.trim(), &self.roots.cwd))
         {
             return Err(Error::Invalid(
                 "To restart a server, send /mcp restart NAME, with a name from /mcp.".into(),

@@ -25,7 +25,7 @@ impl Host for Faulty {
 async fn a_panic_ends_only_its_own_prompt() {
     let folder = tempfile::tempdir().unwrap();
     let [home, config, data, cache, cwd] = [(); 5].map(|()| folder.path().to_owned());
-    let manager = Manager::new(Account::new(Dirs {
+    let manager = SessionManager::new(Account::new(Dirs {
         home,
         config,
         data,
@@ -34,9 +34,9 @@ async fn a_panic_ends_only_its_own_prompt() {
     let session = manager
         .create(
             SessionId::mint(),
-            Opening {
+            SessionOptions {
                 cwd,
-                ..Opening::default()
+                ..SessionOptions::default()
             },
             Arc::new(Faulty(false.into())),
         )
@@ -44,7 +44,10 @@ async fn a_panic_ends_only_its_own_prompt() {
         .unwrap();
     let undo = async || {
         session
-            .prompt(Input(vec![Part::Text("/undo".into())]), &session.ticket())
+            .prompt(
+                Input(vec![Part::Text("/undo".into())]),
+                &session.cancellation(),
+            )
             .await
     };
     assert!(undo().await.unwrap_err().to_string().contains("hit a bug"));

@@ -2,7 +2,7 @@
 
 use super::{Error, Session};
 use crate::base::text;
-use crate::settings::project::{Powers, Project};
+use crate::settings::project::{Project, TrustedSettings};
 
 const MAX_NOTICE: usize = 3000;
 
@@ -13,7 +13,7 @@ impl Session {
         *self.shown_powers.lock() = Some(if is_whole {
             project.offered.clone()
         } else {
-            Powers::default()
+            TrustedSettings::default()
         });
         let waiting = if is_whole {
             text::one_line(&all, MAX_NOTICE)
@@ -27,7 +27,7 @@ impl Session {
 
     pub(super) async fn trust(&self, argument: &str) -> Result<String, Error> {
         let (project, _) = self.survey(Default::default()).await;
-        let powers = project.offered.lines();
+        let trusted_settings = project.offered.lines();
         let is_as_shown = self
             .shown_powers
             .lock()
@@ -38,7 +38,7 @@ impl Session {
                 project.revoke().map_err(Error::Failed)?;
                 return Ok("This repository is no longer trusted, and every \"always allow\" here is forgotten.".into());
             }
-            "" | "show" if powers.is_empty() => {
+            "" | "show" if trusted_settings.is_empty() => {
                 return Ok(
                     "This repository has no allow rules, hooks or MCP servers of its own.".into(),
                 );
@@ -58,6 +58,9 @@ impl Session {
                 ));
             }
         };
-        Ok(format!("{heading}\n\n{}", text::fenced(&powers.join("\n"))))
+        Ok(format!(
+            "{heading}\n\n{}",
+            text::code_block(&trusted_settings.join("\n"))
+        ))
     }
 }

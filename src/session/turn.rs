@@ -10,13 +10,13 @@ use tokio_util::sync::CancellationToken;
 use super::{Error, Input, Session, Stop, Surveyed, Turns, commands, input, until_cancelled};
 use crate::agent::{Agent, Role};
 use crate::base::text;
-use crate::cascade::{Encoder, Fault};
+use crate::cascade::{Encoder, ErrorKind};
 use crate::conversation::host::Event;
 use crate::conversation::transcript::{Entry, Prompt, Remark};
-use crate::process::hooks::{Hooks, Point};
-use crate::settings::instructions::Guidance;
+use crate::process::hooks::{HookEvent, Hooks};
+use crate::settings::instructions::Instruction;
 use crate::settings::team::Origin;
-use crate::tools::Kit;
+use crate::tools::TurnContext;
 
 const MAX_TITLE: usize = 80;
 const MAX_ATTACHED_FILES: usize = 8;
@@ -37,7 +37,8 @@ impl Session {
         let result = self.converse(&mut turns, input, task, cancel).await;
         // Kept for the next turn, unless a hook should have seen it first.
         let is_guarded = turns.surveyed.project.as_ref().is_some_and(|project| {
-            Hooks::new(project, self.id, self.jobs.clone()).exist_for(Point::UserPromptSubmit, None)
+            Hooks::new(project, self.id, self.jobs.clone())
+                .exist_for(HookEvent::UserPromptSubmit, None)
         });
         for unread in self.inbox.close() {
             let unsent = Remark::Notice(format!(
@@ -70,11 +71,11 @@ impl Session {
             session_start,
         } = turns;
         let (mut agent, mut problems) = self.agent(encoder, surveyed, cancel).await?;
-        let kit = agent.kit.clone();
+        let turn = agent.turn.clone();
         let linked = input.linked_files();
         let (mut prompt, left_out) = input.into_prompt().await;
         let expansion = input::slash(&prompt.typed).and_then(|(name, rest)| {
-            match kit.instructions.skills.get(&name) {
+            match turn.instructions.skills.get(&name) {
                 Some(skill) => Some(skill.expand(&name, rest)),
                 None => Some(format!("{}\n\n{rest}", task?)),
             }
@@ -89,7 +90,7 @@ impl Session {
         if session_start.is_none() {
             *session_start = Some(
                 agent
-                    .hook(Point::SessionStart, None, || json!({}))
+                    .hook(HookEvent::SessionStart, None, || json!({}))
                     .await?
                     .context,
             );
@@ -104,7 +105,7 @@ impl Session {
             .header()
             .is_some_and(|header| header.title.is_empty());
         let _writing = self.journal.begin(Some(&title)).await?;
-        let mentioned = kit.instructions.mentioned(&prompt.typed);
+        let mentioned = turn.instructions.mentioned(&prompt.typed);
         self.journal.record(Entry::Prompt(Arc::new(prompt))).await;
         if is_untitled {
             self.journal.host.show(Event::Title(&title)).await;
@@ -115,15 +116,15 @@ impl Session {
                 .iter()
                 .filter_map(|server| server.problem()),
         );
-        self.journal.notice_once(problems).await;
+        self.journal.tell_user_once(problems).await;
         for problem in left_out {
-            self.journal.notice(problem).await;
+            self.journal.tell_user(problem).await;
         }
         let from_hooks = session_start
             .iter()
             .filter(|texts| !texts.is_empty())
             .map(|texts| {
-                Guidance::new(
+                Instruction::new(
                     "hook",
                     format!("From the user's hook: {}", texts.join("\n")),
                 )
@@ -137,7 +138,7 @@ impl Session {
             .attach(&linked[..linked.len().min(MAX_ATTACHED_FILES)])
             .await;
         let stop = agent.run().await;
-        drop(agent.link.plan(QUOTA_AGE));
+        drop(agent.client.plan(QUOTA_AGE));
         Ok(stop?)
     }
 
@@ -149,23 +150,23 @@ impl Session {
         cancel: &'a CancellationToken,
     ) -> Result<(Agent<'a>, Vec<String>), Error> {
         encoder.start_prompt();
-        let standing = self.account.standing();
-        let mut problems = standing.problems;
-        if standing.link.is_err() {
+        let state = self.account.reload();
+        let mut problems = state.problems;
+        if state.client.is_err() {
             self.journal
-                .notice_once(std::mem::take(&mut problems))
+                .tell_user_once(std::mem::take(&mut problems))
                 .await;
         }
-        let link = standing.link?;
-        link.warm();
+        let client = state.client?;
+        client.prefetch();
         // After a cancel here or below, the turn goes on as far as recording the prompt.
         let team = cancel
-            .run_until_cancelled(link.team())
+            .run_until_cancelled(client.team())
             .await
-            .unwrap_or_else(|| link.catalog().team());
+            .unwrap_or_else(|| client.catalog().team());
         // If the key itself is refused, that error is the one to tell.
         let is_key_refused = team.origin == Origin::Unknown
-            && matches!(cancel.run_until_cancelled(link.pass()).await, Some(Err(error)) if error.fault == Fault::Credentials);
+            && matches!(cancel.run_until_cancelled(client.jwt()).await, Some(Err(error)) if error.kind == ErrorKind::Credentials);
         if !is_key_refused {
             problems.extend(team.summary());
         }
@@ -189,12 +190,12 @@ impl Session {
         );
         problems.extend(self.trust_notice(&project));
         surveyed.project = Some(project.clone());
-        let kit = Kit {
+        let turn = TurnContext {
             account: self.account.clone(),
             project,
             instructions,
             hooks,
-            offers: self.servers.offers(),
+            mcp_tools: self.servers.mcp_tools(),
             workspace: self.workspace.clone(),
             jobs: self.jobs.clone(),
             asking: Default::default(),
@@ -202,8 +203,8 @@ impl Session {
         let (journal, role) = (self.journal.clone(), Role::Main(&self.inbox));
         Ok((
             Agent {
-                kit: Arc::new(kit),
-                link,
+                turn: Arc::new(turn),
+                client,
                 journal,
                 conversation: self.id.0,
                 encoder,
@@ -215,21 +216,21 @@ impl Session {
         ))
     }
 
-    fn own_guidance(&self) -> Vec<Guidance> {
+    fn own_guidance(&self) -> Vec<Instruction> {
         let first_folder: Option<PathBuf> = self.journal.header().map(|header| header.cwd);
-        let has_moved = first_folder.as_ref() != Some(&self.site.cwd)
+        let has_moved = first_folder.as_ref() != Some(&self.roots.cwd)
             || self
                 .journal
                 .read(|transcript| transcript.told().contains_key("folder"));
         let folder = has_moved.then(|| {
-            Guidance::new(
+            Instruction::new(
                 "folder",
-                format!("The working folder is now {}.", self.site.cwd.display()),
+                format!("The working folder is now {}.", self.roots.cwd.display()),
             )
         });
         self.client_prompt
             .iter()
-            .map(|text| Guidance::new("client", text.clone()))
+            .map(|text| Instruction::new("client", text.clone()))
             .chain(folder)
             .collect()
     }

@@ -119,7 +119,7 @@ impl Session {
         ]);
         Ok(format!(
             "Took back the turn \"{}\".{sections}",
-            text::inert(&text::one_line(&prompt.typed, 80))
+            text::escape_markdown(&text::one_line(&prompt.typed, 80))
         ))
     }
 

@@ -13,8 +13,8 @@ use super::{CANCELLED, Context, Declared, Definition, Tool};
 use crate::base::{disk, paths, secrets, text};
 use crate::conversation::host::Event;
 use crate::conversation::transcript::{Kind, Outcome};
-use crate::permissions::{Approval, Effect, Place, Run, Script};
-use crate::process::{Ending, Job, Shell};
+use crate::permissions::{Approval, Effect, ResolvedPath, Run, Script};
+use crate::process::{Job, JobEnd, Shell};
 
 /// With no timeout, a command that runs this long becomes a job.
 const BECOMES_A_JOB: Duration = Duration::from_secs(120);
@@ -71,7 +71,7 @@ impl Tool for Exec {
                  (one hour). For a command that needs longer, leave it out."
             ));
         }
-        let (project, cwd) = (&cx.kit.project, cx.place(&self.cwd));
+        let (project, cwd) = (&cx.turn.project, cx.place(&self.cwd));
         let script = Script::parse(
             &self.command,
             Shell::get().syntax,
@@ -96,14 +96,17 @@ impl Tool for Exec {
                 unsandboxed,
             })],
         );
-        let mut detail = text::fenced(&text::visible(&self.command));
+        let mut detail = text::code_block(&text::reveal_hidden(&self.command));
         if cwd.real != project.root() {
-            detail += &format!("\nIn {}", text::inert(&text::visible(&cx.name(&cwd))));
+            detail += &format!(
+                "\nIn {}",
+                text::escape_markdown(&text::reveal_hidden(&cx.name(&cwd)))
+            );
         }
         if unsandboxed {
             detail += &format!(
                 "\nOutside the sandbox: {}",
-                text::inert(&text::one_line(&self.unsandboxed, 300))
+                text::escape_markdown(&text::one_line(&self.unsandboxed, 300))
             );
         }
         Ok(declared.with_detail(detail))
@@ -151,7 +154,7 @@ impl Tool for Exec {
             (None, Some(ending)) => ended(&job, ending),
             (None, None) => {
                 let output = job.output.lock().take();
-                let id = cx.kit.jobs.detach(
+                let id = cx.turn.jobs.detach(
                     job.clone(),
                     cx.journal.root().read(|transcript| transcript.last_job),
                 );
@@ -189,30 +192,30 @@ impl Exec {
         if !cwd.is_dir() {
             return Err(format!("The folder {} does not exist.", cwd.display()));
         }
-        let (command, confinement) = if approval.sandboxed {
+        let (command, sandbox_guard) = if approval.sandboxed {
             let (project, mode, named) =
-                (cx.kit.project.clone(), cx.journal.mode(), approval.named());
-            let fence = disk::blocking(move || project.fence(mode, &named)).await;
-            let (command, confinement) = fence.command(&self.command, cwd).await.map_err(|error| {
+                (cx.turn.project.clone(), cx.journal.mode(), approval.named());
+            let sandbox_spec = disk::blocking(move || project.sandbox_spec(mode, &named)).await;
+            let (command, sandbox_guard) = sandbox_spec.command(&self.command, cwd).await.map_err(|error| {
                 format!("The sandbox cannot be set up: {error}. Set `unsandboxed` to ask the user instead.")
             })?;
-            (command, Some(confinement))
+            (command, Some(sandbox_guard))
         } else {
             (Shell::get().command(&self.command, cwd).await, None)
         };
         if !approval.changes_nothing() {
-            cx.kit.workspace.command_starts();
+            cx.turn.workspace.command_starts();
         }
-        cx.kit
+        cx.turn
             .jobs
-            .start(&self.command, command, confinement)
+            .start(&self.command, command, sandbox_guard)
             .map_err(|error| format!("The command did not start: {error}"))
     }
 }
 
 /// Git runs what a repository's settings name, and takes any folder with a `HEAD` file for one. With no repository,
 /// `git diff` shows all that is in two folders.
-fn has_ordinary_git(script: &Script, places: &[Place], workspace: &Path) -> bool {
+fn has_ordinary_git(script: &Script, places: &[ResolvedPath], workspace: &Path) -> bool {
     let own = paths::repository_root(workspace);
     let is_ordinary = |folder: &Path| {
         paths::repository_root(folder) == own
@@ -273,12 +276,12 @@ async fn show_output(cx: &Context<'_>, job: &Job, shown: &mut u64) {
 }
 
 /// The result of a command that has ended, with the output that the model has not read.
-pub fn ended(job: &Job, ending: Ending) -> Outcome {
+pub fn ended(job: &Job, ending: JobEnd) -> Outcome {
     let output = job.output.lock().take();
     let failed = ending.code() != Some(0);
     let mut text = format!("{}\n[{ending}]", output.trim_end());
     let lower = output.to_lowercase();
-    if failed && job.sandbox_signs.iter().any(|sign| lower.contains(sign)) {
+    if failed && job.sandbox_symptoms.iter().any(|sign| lower.contains(sign)) {
         text += "\n[This ran in the sandbox, which may be the cause: it has no network, writes only the workspace, \
             and hides secrets. If it needs more, run it again with `unsandboxed` set to the reason.]";
     }

@@ -37,7 +37,7 @@ impl Glob {
         let is_folder = |slash: &usize| {
             !self.pattern[..*slash].contains('[')
                 || cx
-                    .kit
+                    .turn
                     .project
                     .place(Path::new(&self.path).join(&self.pattern[..*slash]))
                     .real

@@ -58,7 +58,7 @@ pub async fn search(
         .map(Names::new)
         .transpose()?;
     let scope = Scope {
-        project: cx.kit.project.clone(),
+        project: cx.turn.project.clone(),
         root,
         names,
         mode: cx.journal.mode(),

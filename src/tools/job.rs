@@ -45,7 +45,7 @@ impl Tool for JobCall {
     }
 
     async fn run(&self, cx: &Context<'_>, _: &Approval) -> Result<Outcome, String> {
-        let jobs = &cx.kit.jobs;
+        let jobs = &cx.turn.jobs;
         let job = jobs.get(self.id).ok_or_else(|| {
             let running: Vec<_> = jobs.running().iter().map(|(id, _)| *id).collect();
             format!(

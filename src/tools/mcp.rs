@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Context, Declared, Definition, Parsed, Tool, arguments};
 use crate::base::text;
 use crate::conversation::transcript::{Audience, Kind, Outcome, ToolSpec};
-use crate::mcp::Offer;
+use crate::mcp::McpTool;
 use crate::permissions::{Approval, Effect};
 
 const MAX_LISTED: usize = 40;
@@ -17,13 +17,13 @@ const MAX_NAMES: usize = 300;
 const FIND: &str = "mcp_search";
 const CALL: &str = "mcp_call";
 
-pub fn specs(offers: &[Offer]) -> Vec<ToolSpec> {
-    if offers.len() <= MAX_LISTED {
-        return offers.iter().map(Offer::spec).collect();
+pub fn specs(mcp_tools: &[McpTool]) -> Vec<ToolSpec> {
+    if mcp_tools.len() <= MAX_LISTED {
+        return mcp_tools.iter().map(McpTool::spec).collect();
     }
-    let mut servers: Vec<_> = offers
+    let mut servers: Vec<_> = mcp_tools
         .iter()
-        .map(|offer| offer.server.spec.name.as_str())
+        .map(|mcp_tool| mcp_tool.server.spec.name.as_str())
         .collect();
     servers.dedup();
     let about = format!(
@@ -42,58 +42,71 @@ pub fn specs(offers: &[Offer]) -> Vec<ToolSpec> {
 }
 
 /// `None` if `name` is no MCP tool. A call through [`CALL`] takes its tool's own name, so rules and hooks see that.
-pub fn parse(offers: &[Offer], name: &str, mut input: Value) -> Option<Result<Parsed, String>> {
+pub fn parse(
+    mcp_tools: &[McpTool],
+    name: &str,
+    mut input: Value,
+) -> Option<Result<Parsed, String>> {
     if name == FIND {
         return Some(Definition::of::<Find>(FIND, "").parse(input));
     }
-    let offer = if name == CALL {
-        let Some(offer) = offers.iter().find(|offer| input["name"] == offer.name) else {
+    let mcp_tool = if name == CALL {
+        let Some(mcp_tool) = mcp_tools
+            .iter()
+            .find(|mcp_tool| input["name"] == mcp_tool.name)
+        else {
             return Some(Err(format!(
                 "There is no MCP tool named {}. Find its name with {FIND}.",
                 input["name"]
             )));
         };
         input = input["arguments"].take();
-        offer
+        mcp_tool
     } else {
-        offers.iter().find(|offer| offer.name == name)?
+        mcp_tools.iter().find(|mcp_tool| mcp_tool.name == name)?
     };
-    arguments::coerce(&mut input, &offer.spec().schema);
+    arguments::coerce(&mut input, &mcp_tool.spec().schema);
     let arguments = match &input {
         Value::Object(arguments) => arguments.clone(),
         Value::Null => Default::default(),
         _ => return Some(Err("The arguments must be a JSON object.".into())),
     };
     Some(Ok(Parsed {
-        name: offer.name.clone(),
+        name: mcp_tool.name.clone(),
         input,
         tool: Box::new(Call {
-            offer: offer.clone(),
+            mcp_tool: mcp_tool.clone(),
             arguments,
         }),
     }))
 }
 
 struct Call {
-    offer: Offer,
+    mcp_tool: McpTool,
     arguments: serde_json::Map<String, Value>,
 }
 
 impl Call {
     fn title(&self) -> String {
-        format!("{}: {}", self.offer.server.spec.name, self.offer.tool.name)
+        format!(
+            "{}: {}",
+            self.mcp_tool.server.spec.name, self.mcp_tool.tool.name
+        )
     }
 }
 
 #[async_trait]
 impl Tool for Call {
     fn declare(&self, _: &Context) -> Result<Declared, String> {
-        let detail = text::fenced(&text::visible(&format!("{:#}", json!(self.arguments))));
+        let detail = text::code_block(&text::reveal_hidden(&format!(
+            "{:#}",
+            json!(self.arguments)
+        )));
         Ok(Declared::new(
             Kind::Other,
             self.title(),
             vec![Effect::Mcp {
-                read_only: self.offer.read_only(),
+                read_only: self.mcp_tool.read_only(),
             }],
         )
         .with_detail(detail))
@@ -101,7 +114,7 @@ impl Tool for Call {
 
     async fn run(&self, cx: &Context<'_>, approval: &Approval) -> Result<Outcome, String> {
         let called = self
-            .offer
+            .mcp_tool
             .call(self.arguments.clone(), cx.key, &*cx.journal.host, cx.cancel)
             .await;
         let mut outcome = called.unwrap_or_else(Outcome::failure);
@@ -131,10 +144,10 @@ impl Tool for Find {
 
     async fn run(&self, cx: &Context<'_>, _: &Approval) -> Result<Outcome, String> {
         let query = self.query.to_lowercase();
-        let score = |offer: &Offer| {
+        let score = |mcp_tool: &McpTool| {
             let (name, about) = (
-                offer.name.to_lowercase(),
-                offer
+                mcp_tool.name.to_lowercase(),
+                mcp_tool
                     .tool
                     .description
                     .as_deref()
@@ -149,10 +162,10 @@ impl Tool for Find {
                 .sum::<usize>()
         };
         let mut ranked: Vec<_> = cx
-            .kit
-            .offers
+            .turn
+            .mcp_tools
             .iter()
-            .map(|offer| (score(offer), offer))
+            .map(|mcp_tool| (score(mcp_tool), mcp_tool))
             .collect();
         ranked.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
         let (best, rest) = ranked.split_at(
@@ -164,12 +177,12 @@ impl Tool for Find {
         );
         let described = best
             .iter()
-            .map(|(_, offer)| offer.spec())
+            .map(|(_, mcp_tool)| mcp_tool.spec())
             .map(|spec| format!("{}\n{}\n{}\n\n", spec.name, spec.description, spec.schema));
         let others: Vec<_> = rest
             .iter()
             .take(MAX_NAMES)
-            .map(|(_, offer)| offer.name.as_str())
+            .map(|(_, mcp_tool)| mcp_tool.name.as_str())
             .collect();
         Ok(Outcome::success(format!(
             "{}Other tools: {}",

@@ -24,11 +24,11 @@ use async_trait::async_trait;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::cascade::account::{Account, Link};
+use crate::cascade::account::{Account, AccountClient};
 use crate::conversation::journal::Journal;
 use crate::conversation::transcript::{CallKey, CallView, Diff, Kind, Outcome, ToolSpec};
-use crate::mcp::Offer;
-use crate::permissions::{Access, Approval, Effect, Place};
+use crate::mcp::McpTool;
+use crate::permissions::{Access, Approval, Effect, ResolvedPath};
 use crate::process::Jobs;
 use crate::process::hooks::Hooks;
 use crate::settings::instructions::Instructions;
@@ -38,12 +38,12 @@ use crate::workspace::Workspace;
 pub const CANCELLED: &str = "The user cancelled this call.";
 
 /// All that a turn works with, as it was at the turn's start. Subagents share it.
-pub struct Kit {
+pub struct TurnContext {
     pub account: Arc<Account>,
     pub project: Arc<Project>,
     pub instructions: Instructions,
     pub hooks: Hooks,
-    pub offers: Vec<Offer>,
+    pub mcp_tools: Vec<McpTool>,
     pub workspace: Arc<Workspace>,
     pub jobs: Arc<Jobs>,
     /// The user is asked one thing at a time.
@@ -51,8 +51,8 @@ pub struct Kit {
 }
 
 pub struct Context<'a> {
-    pub kit: &'a Arc<Kit>,
-    pub link: &'a Arc<Link>,
+    pub turn: &'a Arc<TurnContext>,
+    pub client: &'a Arc<AccountClient>,
     pub journal: &'a Arc<Journal>,
     pub key: &'a CallKey,
     pub cancel: &'a CancellationToken,
@@ -114,7 +114,7 @@ static BUILT_IN: LazyLock<[Definition; 13]> = LazyLock::new(|| {
     ]
 });
 
-impl Kit {
+impl TurnContext {
     fn built_in(&self) -> impl Iterator<Item = &'static Definition> {
         let web_search_off = self.project.team.web_search_off;
         BUILT_IN
@@ -127,7 +127,7 @@ impl Kit {
         self.built_in()
             .chain([extra])
             .map(|tool| tool.spec.clone())
-            .chain(mcp::specs(&self.offers))
+            .chain(mcp::specs(&self.mcp_tools))
             .collect()
     }
 
@@ -162,7 +162,7 @@ impl Kit {
             .find(|tool| tool.spec.name.eq_ignore_ascii_case(name))
         {
             Some(tool) => tool.parse(input),
-            None => mcp::parse(&self.offers, name, input).unwrap_or_else(|| {
+            None => mcp::parse(&self.mcp_tools, name, input).unwrap_or_else(|| {
                 let names: Vec<_> = self
                     .specs(extra)
                     .into_iter()
@@ -211,12 +211,12 @@ impl Declared {
 }
 
 impl Context<'_> {
-    pub fn place(&self, path: &str) -> Place {
-        self.kit.project.place(path)
+    pub fn place(&self, path: &str) -> ResolvedPath {
+        self.turn.project.place(path)
     }
 
-    pub fn name(&self, place: &Place) -> String {
-        self.kit.project.shorten(&place.given)
+    pub fn name(&self, place: &ResolvedPath) -> String {
+        self.turn.project.shorten(&place.given)
     }
 
     /// Resolves `path` again, since a link may have moved while the user was asked.
@@ -225,7 +225,7 @@ impl Context<'_> {
         path: &str,
         access: Access,
         approval: &Approval,
-    ) -> Result<Place, String> {
+    ) -> Result<ResolvedPath, String> {
         Some(self.place(path))
             .filter(|place| approval.covers(access, place))
             .ok_or_else(|| format!("{path} now leads somewhere else. Make the call again."))

@@ -9,10 +9,10 @@ use serde::Deserialize;
 
 use super::{Context, Declared, Definition, Tool};
 use crate::base::disk;
-use crate::base::image::Picture;
+use crate::base::image::Image;
 use crate::base::text::Digest;
 use crate::conversation::transcript::{Kind, Outcome, Seen};
-use crate::permissions::{Access, Approval, Effect, Place};
+use crate::permissions::{Access, Approval, Effect, ResolvedPath};
 use crate::workspace::page::{self, Page};
 use crate::workspace::{Error, Snapshot, edit};
 
@@ -55,18 +55,18 @@ impl Tool for Read {
 
     async fn run(&self, cx: &Context<'_>, approval: &Approval) -> Result<Outcome, String> {
         let place = cx.approved(&self.path, Access::Read, approval)?;
-        let (this, project, real) = (self.clone(), cx.kit.project.clone(), place.real.clone());
+        let (this, project, real) = (self.clone(), cx.turn.project.clone(), place.real.clone());
         let result = match cx
-            .until_cancelled(cx.kit.workspace.snapshot(&place))
+            .until_cancelled(cx.turn.workspace.snapshot(&place))
             .await?
         {
             Ok(snapshot) if snapshot.content().is_none() => {
                 Err(format!("it does not exist. {}", look_alike(cx, &place)))
             }
             Ok(snapshot)
-                if snapshot.content().is_some_and(|bytes| {
-                    bytes.len() <= MAX_INLINE && !Picture::is_image(bytes)
-                }) =>
+                if snapshot
+                    .content()
+                    .is_some_and(|bytes| bytes.len() <= MAX_INLINE && !Image::is_image(bytes)) =>
             {
                 self.whole(&snapshot)
             }
@@ -99,9 +99,9 @@ impl Tool for Read {
 impl Read {
     fn whole(&self, snapshot: &Snapshot) -> Result<Outcome, String> {
         let bytes = snapshot.content().unwrap_or_default();
-        if Picture::is_image(bytes) {
+        if Image::is_image(bytes) {
             return Ok(Outcome {
-                images: vec![Picture::from_bytes(bytes)?],
+                images: vec![Image::from_bytes(bytes)?],
                 ..Outcome::success("The image is attached.")
             });
         }
@@ -159,7 +159,7 @@ impl Read {
 }
 
 /// Saves a round where the model has only the case or the extension wrong.
-fn look_alike(cx: &Context, place: &Place) -> String {
+fn look_alike(cx: &Context, place: &ResolvedPath) -> String {
     let siblings = place
         .real
         .parent()
@@ -175,7 +175,7 @@ fn look_alike(cx: &Context, place: &Place) -> String {
     };
     match siblings
         .filter(same_stem)
-        .map(|path| cx.kit.project.found(path))
+        .map(|path| cx.turn.project.found(path))
         .find(|sibling| !sibling.ignored)
     {
         Some(sibling) => format!("Did you mean {}?", cx.name(&sibling)),

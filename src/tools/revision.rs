@@ -6,7 +6,7 @@ use super::Context;
 use crate::base::text::{self, Digest};
 use crate::base::{disk, secrets};
 use crate::conversation::transcript::{Diff, Outcome, Seen};
-use crate::permissions::{Access, Approval, Effect, Place};
+use crate::permissions::{Access, Approval, Effect, ResolvedPath};
 use crate::workspace::edit::{self, Miss};
 use crate::workspace::{self, Landing, Snapshot, WriteLock, page};
 
@@ -23,7 +23,7 @@ pub struct Revision {
 }
 
 /// A change reads its file too: an error may quote it, and the result does.
-pub fn effects(place: Place) -> Vec<Effect> {
+pub fn effects(place: ResolvedPath) -> Vec<Effect> {
     vec![
         Effect::File(Access::Read, place.clone()),
         Effect::File(Access::Write, place),
@@ -45,7 +45,7 @@ pub async fn snapshot(
         || Ok(cx.place(path)),
         |approval| cx.approved(path, Access::Write, approval),
     )?;
-    cx.until_cancelled(cx.kit.workspace.snapshot(&place))
+    cx.until_cancelled(cx.turn.workspace.snapshot(&place))
         .await?
         .map_err(|error| format!("Cannot change {path}: {error}."))
 }
@@ -57,7 +57,7 @@ pub async fn lock(
 ) -> Result<Arc<WriteLock>, String> {
     let places: Vec<_> = paths.into_iter().map(|path| cx.place(path)).collect();
 
-    cx.until_cancelled(cx.kit.workspace.lock(&places))
+    cx.until_cancelled(cx.turn.workspace.lock(&places))
         .await?
         .map_err(|error| format!("Cannot change the file: {error}."))
 }
@@ -187,7 +187,7 @@ pub async fn commit(cx: &Context<'_>, lock: &Arc<WriteLock>, revisions: Vec<Revi
         let (place, name) = (snapshot.place.clone(), cx.name(&snapshot.place));
         let was_known = whole || knowledge(cx, &snapshot) == Knowledge::Whole;
         let committed = match cx
-            .kit
+            .turn
             .workspace
             .commit(lock, snapshot, new, cx.cancel)
             .await

@@ -37,9 +37,9 @@ impl Tool for WebSearch {
 
     async fn run(&self, cx: &Context<'_>, _: &Approval) -> Result<Outcome, String> {
         let search = async {
-            cx.link
-                .client
-                .search(&cx.link.pass().await?, &self.query)
+            cx.client
+                .api
+                .search(&cx.client.jwt().await?, &self.query)
                 .await
         };
         let (summary, hits) = cx

@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::{Context, Declared, Definition, Tool};
-use crate::base::image::Picture;
+use crate::base::image::Image;
 use crate::base::{disk, text};
 use crate::cascade::connect;
 use crate::conversation::transcript::{Kind, Outcome};
@@ -104,9 +104,9 @@ impl WebFetch {
 }
 
 fn present(body: &[u8], content_type: &str, offset: usize) -> Result<Outcome, String> {
-    if Picture::is_image(body) {
+    if Image::is_image(body) {
         return Ok(Outcome {
-            images: vec![Picture::from_bytes(body)?],
+            images: vec![Image::from_bytes(body)?],
             ..Outcome::success("The image is attached.")
         });
     }
@@ -152,7 +152,7 @@ impl Tool for WebFetch {
             format!("Fetch {url}"),
             vec![Effect::Fetch(url.clone())],
         )
-        .with_detail(text::fenced(url.as_str())))
+        .with_detail(text::code_block(url.as_str())))
     }
 
     async fn run(&self, cx: &Context<'_>, _: &Approval) -> Result<Outcome, String> {

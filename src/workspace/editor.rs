@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::WriteLock;
 use crate::base::disk;
 use crate::base::text::Digest;
-use crate::conversation::host::{Event, Host, Showing};
+use crate::conversation::host::{Delivery, Event, Host};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
 /// A save may run a formatter first.
@@ -86,7 +86,7 @@ impl EditorFiles {
             self.host
                 .show(Event::Notice {
                     text,
-                    showing: Showing::Live,
+                    delivery: Delivery::Live,
                 })
                 .await;
         }

@@ -23,10 +23,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::base::text::{self, Digest};
 use crate::base::{disk, secrets};
-use crate::conversation::host::{Event, Host, Showing};
+use crate::conversation::host::{Delivery, Event, Host};
 use crate::conversation::store::{Contents, SessionId};
 use crate::conversation::transcript::{Change, Diff, Earlier, common_ends};
-use crate::permissions::Place;
+use crate::permissions::ResolvedPath;
 use crate::settings::locations::Dirs;
 
 /// A larger file can be read a page at a time, and not edited.
@@ -67,7 +67,7 @@ pub enum Error {
 
 /// A file at one moment.
 pub struct Snapshot {
-    pub place: Place,
+    pub place: ResolvedPath,
     pub mode: Option<u32>,
     disk: Option<Vec<u8>>,
     source: Source,
@@ -87,7 +87,7 @@ pub struct Workspace {
     locks: PathBuf,
     told_of_unsaved_contents: AtomicBool,
     histories: Mutex<HashMap<PathBuf, History>>,
-    written_past_editor: Mutex<HashMap<PathBuf, Place>>,
+    written_past_editor: Mutex<HashMap<PathBuf, ResolvedPath>>,
     /// When this turn's first command that can change files started.
     commands_since: Mutex<Option<SystemTime>>,
 }
@@ -110,7 +110,7 @@ impl Workspace {
     }
 
     /// To be held from before the snapshots of these files until after their commits.
-    pub async fn lock(&self, places: &[Place]) -> Result<Arc<WriteLock>, Error> {
+    pub async fn lock(&self, places: &[ResolvedPath]) -> Result<Arc<WriteLock>, Error> {
         for place in places {
             if self.editor.may_still_save(place.spelled()).await {
                 return Err(Error::SavePending);
@@ -138,7 +138,7 @@ impl Workspace {
             .get_or_insert_with(|| SystemTime::now() - FILE_CLOCK_TICK);
     }
 
-    pub async fn snapshot(&self, place: &Place) -> Result<Snapshot, Error> {
+    pub async fn snapshot(&self, place: &ResolvedPath) -> Result<Snapshot, Error> {
         let path = place.real.clone();
         let (disk, meta) = disk::blocking(move || load(&path)).await?.unzip();
         let mut source = Source::default();
@@ -281,7 +281,7 @@ impl Workspace {
             self.host
                 .show(Event::Notice {
                     text: &text,
-                    showing: Showing::Live,
+                    delivery: Delivery::Live,
                 })
                 .await;
         }
@@ -349,7 +349,7 @@ pub fn changed_part<'a>(old: &'a str, new: &'a str) -> (usize, &'a str, &'a str)
 }
 
 /// What the editor shows of a change.
-pub fn diff(place: &Place, old: Option<&[u8]>, new: Option<&[u8]>) -> Diff {
+pub fn diff(place: &ResolvedPath, old: Option<&[u8]>, new: Option<&[u8]>) -> Diff {
     let (before, after) = (
         text::decode(old.unwrap_or_default()),
         text::decode(new.unwrap_or_default()),

@@ -90,7 +90,7 @@ pub fn listing(folder: &Path, shown: impl Fn(&Path) -> bool) -> io::Result<Strin
         shown(&entry.path()).then(|| {
             format!(
                 "{}{slash}",
-                text::visible(&entry.file_name().to_string_lossy())
+                text::reveal_hidden(&entry.file_name().to_string_lossy())
             )
         })
     };

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use crate::base::image::Picture;
+use crate::base::image::Image;
 use crate::base::text;
 use crate::conversation::transcript::{Item, Step, Transcript};
-use crate::tools::Kit;
+use crate::tools::TurnContext;
 
 /// Shares of the context in use.
 const RECENT_PERCENT: u64 = 15;
@@ -23,7 +23,7 @@ pub struct Cut {
     /// How many of the newest items stay. A step is one item, so no call is parted from its result.
     pub kept: usize,
     /// Those of the newest prompt, if it is replaced, since the work on it may go on.
-    pub images: Vec<Picture>,
+    pub images: Vec<Image>,
     /// The context in use, or the window if that is smaller.
     scale: u64,
 }
@@ -131,7 +131,7 @@ impl Cut {
             .join("\n\n")
     }
 
-    pub fn facts(transcript: &Transcript, kit: &Kit) -> String {
+    pub fn facts(transcript: &Transcript, turn: &TurnContext) -> String {
         let plan = transcript
             .plan
             .iter()
@@ -140,8 +140,8 @@ impl Cut {
             .touched
             .iter()
             .take(MAX_FILES)
-            .map(|path| format!("- {}", kit.project.shorten(path)));
-        let jobs = kit
+            .map(|path| format!("- {}", turn.project.shorten(path)));
+        let jobs = turn
             .jobs
             .running()
             .into_iter()

@@ -8,14 +8,14 @@ use cut::Cut;
 use serde_json::json;
 
 use super::subagent::Relay;
-use super::{Agent, Halt};
+use super::{Agent, Interruption};
 use crate::base::text;
-use crate::cascade::{Encoder, Error, Fault, Finish, Target};
+use crate::cascade::{Encoder, Error, ErrorKind, Finish, Target};
 use crate::conversation::host::{Event, Stage};
 use crate::conversation::transcript::{
     CallKey, Compaction, Entry, Item, Prefix, Prompt, tokens_in,
 };
-use crate::process::hooks::Point;
+use crate::process::hooks::HookEvent;
 
 const MAX_HALVINGS: usize = 4;
 const SUMMARISER: &str = "You write handover notes for a coding agent whose conversation has outgrown its memory. \
@@ -30,7 +30,7 @@ fn usable(target: &Target) -> u64 {
 }
 
 impl Agent<'_> {
-    pub(super) async fn make_room(&mut self, target: &Target) -> Result<(), Halt> {
+    pub(super) async fn make_room(&mut self, target: &Target) -> Result<(), Interruption> {
         if self.journal.read(|transcript| transcript.tokens) <= usable(target) {
             return Ok(());
         }
@@ -60,7 +60,7 @@ impl Agent<'_> {
                 "This message is too large: about {size} tokens, and the context window of {} holds {window}",
                 target.label
             );
-            return Err(Error::new(Fault::Overflow, message).into());
+            return Err(Error::new(ErrorKind::Overflow, message).into());
         }
         // Where little can go, a compaction in every round would cost more than it frees.
         if replaceable < target.variant.window / 20 {
@@ -68,10 +68,10 @@ impl Agent<'_> {
         }
         match self.compact(target, "").await {
             // The round may still fit, and if not, its overflow leads to another try.
-            Err(Halt::Failed(error))
+            Err(Interruption::Failed(error))
                 if matches!(
-                    error.fault,
-                    Fault::Passing | Fault::Empty | Fault::Invalid { .. }
+                    error.kind,
+                    ErrorKind::Transient | ErrorKind::Empty | ErrorKind::Invalid { .. }
                 ) =>
             {
                 Ok(())
@@ -81,7 +81,7 @@ impl Agent<'_> {
     }
 
     /// `false` if there was nothing to replace.
-    pub async fn compact(&mut self, target: &Target, focus: &str) -> Result<bool, Halt> {
+    pub async fn compact(&mut self, target: &Target, focus: &str) -> Result<bool, Interruption> {
         let cut = self
             .journal
             .read(|transcript| Cut::new(transcript, target.variant.window));
@@ -99,8 +99,8 @@ impl Agent<'_> {
             Ok(summary) => summary,
             Err(halt) => {
                 let stage = match &halt {
-                    Halt::Cancelled => Stage::Cancelled,
-                    Halt::Failed(error) => Stage::Failed(&error.message),
+                    Interruption::Cancelled => Stage::Cancelled,
+                    Interruption::Failed(error) => Stage::Failed(&error.message),
                 };
                 host.show(Event::Compaction { key: &key, stage }).await;
                 return Err(halt);
@@ -108,7 +108,7 @@ impl Agent<'_> {
         };
         let facts = self
             .journal
-            .read(|transcript| Cut::facts(transcript, &self.kit));
+            .read(|transcript| Cut::facts(transcript, &self.turn));
         let compaction = Arc::new(Compaction {
             key,
             summary,
@@ -119,7 +119,7 @@ impl Agent<'_> {
         });
         // A rule that the model chose to read was a tool result, which is about to go.
         let read_rules = self.journal.read(|transcript| {
-            self.kit
+            self.turn
                 .instructions
                 .matching(|path| transcript.seen(path).is_some())
         });
@@ -130,7 +130,7 @@ impl Agent<'_> {
         self.report_usage(target, false).await;
         self.pass_on(
             self.hook(
-                Point::PostCompaction,
+                HookEvent::PostCompaction,
                 None,
                 || json!({ "summary": compaction.summary }),
             )
@@ -142,7 +142,7 @@ impl Agent<'_> {
     }
 
     /// Sends the record as text, cut to size, so that it works also when the history itself is too large to send.
-    async fn summarise(&self, cut: &Cut, focus: &str) -> Result<String, Halt> {
+    async fn summarise(&self, cut: &Cut, focus: &str) -> Result<String, Interruption> {
         let prefix = Entry::Prefix(Arc::new(Prefix {
             system: SUMMARISER.into(),
             ..Prefix::default()
@@ -169,8 +169,8 @@ impl Agent<'_> {
                 Entry::Prompt(Arc::new(prompt)),
             ];
             let mut summariser = Agent {
-                kit: self.kit.clone(),
-                link: self.link.clone(),
+                turn: self.turn.clone(),
+                client: self.client.clone(),
                 journal: self.journal.child(Arc::new(relay), &entries),
                 encoder: &mut Encoder::default(),
                 routed: self.routed.clone(),
@@ -182,11 +182,11 @@ impl Agent<'_> {
                 }
                 Ok(_) => {
                     return Err(
-                        Error::new(Fault::Empty, "The model did not finish a summary").into(),
+                        Error::new(ErrorKind::Empty, "The model did not finish a summary").into(),
                     );
                 }
-                Err(Halt::Failed(error))
-                    if error.fault == Fault::Overflow && halvings < MAX_HALVINGS =>
+                Err(Interruption::Failed(error))
+                    if error.kind == ErrorKind::Overflow && halvings < MAX_HALVINGS =>
                 {
                     halvings += 1
                 }

@@ -78,8 +78,8 @@ impl Cache {
     pub const TEAM: &str = "team.json";
     pub const MEMBERSHIP: &str = "membership.json";
 
-    pub fn of(client: &Client, dirs: &Dirs) -> Self {
-        let account = Digest::of(format!("{} {}", client.base.as_str(), client.key.expose()));
+    pub fn of(api: &Client, dirs: &Dirs) -> Self {
+        let account = Digest::of(format!("{} {}", api.base.as_str(), api.key.expose()));
         Self(dirs.cache.join("accounts").join(account.as_str()))
     }
 

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use super::catalog::{Cache, Catalog};
 use super::credentials::Source;
 use super::remote::{Fetch, Remote};
-use crate::cascade::{Client, Error, Fault, Pass, Plan, Roster, connect};
+use crate::cascade::{Client, Error, ErrorKind, Plan, Roster, UserJwt, connect};
 use crate::settings::locations::Dirs;
 use crate::settings::team::{Membership, Team};
 
@@ -25,12 +25,12 @@ const RENEW_BELOW: i64 = 300;
 const USABLE_ABOVE: i64 = 30;
 const WARNING_PERCENTS: [i32; 2] = [5, 20];
 
-pub struct Link {
-    pub client: Client,
+pub struct AccountClient {
+    pub api: Client,
     pub source: Source,
     cache: Cache,
     state: Mutex<State>,
-    pass: Remote<Pass>,
+    jwt: Remote<UserJwt>,
     roster: Remote<()>,
     team: Remote<()>,
     plan: Remote<Plan>,
@@ -38,7 +38,7 @@ pub struct Link {
 
 #[derive(Default)]
 struct State {
-    pass: Option<Pass>,
+    jwt: Option<UserJwt>,
     catalog: Arc<Catalog>,
     /// Gone once another key is in force.
     publisher: Option<watch::Sender<Arc<Catalog>>>,
@@ -48,14 +48,14 @@ struct State {
     paying_overage: bool,
 }
 
-impl Link {
+impl AccountClient {
     pub(super) fn new(
-        client: Client,
+        api: Client,
         source: Source,
         dirs: &Dirs,
         publisher: watch::Sender<Arc<Catalog>>,
     ) -> Arc<Self> {
-        let cache = Cache::of(&client, dirs);
+        let cache = Cache::of(&api, dirs);
         let catalog = Arc::new(cache.catalog());
         publisher.send_replace(catalog.clone());
         let state = Mutex::new(State {
@@ -63,13 +63,13 @@ impl Link {
             publisher: Some(publisher),
             ..State::default()
         });
-        let (pass, roster, team, plan) = Default::default();
+        let (jwt, roster, team, plan) = Default::default();
         Arc::new(Self {
-            client,
+            api,
             source,
             cache,
             state,
-            pass,
+            jwt,
             roster,
             team,
             plan,
@@ -81,9 +81,9 @@ impl Link {
     }
 
     /// Starts every fetch that a prompt will need, and so opens the connections, while the user types.
-    pub fn warm(self: &Arc<Self>) {
+    pub fn prefetch(self: &Arc<Self>) {
         drop((
-            self.usable_pass(),
+            self.usable_jwt(),
             self.fetch_team(TEAM_AGE),
             self.fetch_roster(ROSTER_AGE),
             self.plan(Duration::MAX),
@@ -105,76 +105,76 @@ impl Link {
     }
 
     /// The JWT if it will do, or else the fetch of a new one.
-    fn usable_pass(self: &Arc<Self>) -> Result<Pass, Fetch<Pass>> {
-        let pass = self.state.lock().pass.clone();
-        let left = |pass: &Pass| {
-            pass.jwt.expiry().map_or(i64::MAX, |exp| {
+    fn usable_jwt(self: &Arc<Self>) -> Result<UserJwt, Fetch<UserJwt>> {
+        let jwt = self.state.lock().jwt.clone();
+        let left = |jwt: &UserJwt| {
+            jwt.jwt.expiry().map_or(i64::MAX, |exp| {
                 exp.saturating_sub(Timestamp::now().as_second())
             })
         };
-        match pass.map(|pass| (left(&pass), pass)) {
-            Some((RENEW_BELOW.., pass)) => Ok(pass),
-            Some((USABLE_ABOVE.., pass)) => {
-                drop(self.fetch_pass(Duration::from_secs(USABLE_ABOVE as u64)));
-                Ok(pass)
+        match jwt.map(|jwt| (left(&jwt), jwt)) {
+            Some((RENEW_BELOW.., jwt)) => Ok(jwt),
+            Some((USABLE_ABOVE.., jwt)) => {
+                drop(self.fetch_jwt(Duration::from_secs(USABLE_ABOVE as u64)));
+                Ok(jwt)
             }
-            _ => Err(self.fetch_pass(Duration::ZERO)),
+            _ => Err(self.fetch_jwt(Duration::ZERO)),
         }
     }
 
-    pub async fn pass(self: &Arc<Self>) -> Result<Pass, Error> {
-        match self.usable_pass() {
-            Ok(pass) => Ok(pass),
+    pub async fn jwt(self: &Arc<Self>) -> Result<UserJwt, Error> {
+        match self.usable_jwt() {
+            Ok(jwt) => Ok(jwt),
             Err(fetch) => fetch.await,
         }
     }
 
     /// Drops the JWT, which the server refused.
-    pub fn forget_pass(&self) {
-        self.state.lock().pass = None;
+    pub fn forget_jwt(&self) {
+        self.state.lock().jwt = None;
     }
 
-    fn fetch_pass(self: &Arc<Self>, max_age: Duration) -> Fetch<Pass> {
-        let link = self.clone();
-        self.pass.fetch(max_age, async move || {
-            let pass = link.client.pass().await?;
-            if pass.host != link.client.base {
-                tokio::spawn(connect::open_connection(pass.host.clone()));
+    fn fetch_jwt(self: &Arc<Self>, max_age: Duration) -> Fetch<UserJwt> {
+        let client = self.clone();
+        self.jwt.fetch(max_age, async move || {
+            let jwt = client.api.jwt().await?;
+            if jwt.host != client.api.base {
+                tokio::spawn(connect::open_connection(jwt.host.clone()));
             }
-            link.state.lock().pass = Some(pass.clone());
-            Ok(pass)
+            client.state.lock().jwt = Some(jwt.clone());
+            Ok(jwt)
         })
     }
 
     pub fn fetch_roster(self: &Arc<Self>, max_age: Duration) -> Fetch<()> {
-        let link = self.clone();
+        let client = self.clone();
         self.roster.fetch(max_age, async move || {
-            let roster = Arc::new(link.client.roster().await?);
+            let roster = Arc::new(client.api.roster().await?);
             if roster.models.is_empty() {
                 return Err(Error::new(
-                    Fault::Outdated,
+                    ErrorKind::Outdated,
                     "The account lists no models, which may mean an old client version",
                 ));
             }
-            if link.catalog().listed.as_ref() != Some(&roster) {
-                link.cache.save(Cache::ROSTER, roster.clone()).await;
-                link.publish(|catalog| catalog.listed = Some(roster));
+            if client.catalog().listed.as_ref() != Some(&roster) {
+                client.cache.save(Cache::ROSTER, roster.clone()).await;
+                client.publish(|catalog| catalog.listed = Some(roster));
             }
             Ok(())
         })
     }
 
     pub fn fetch_team(self: &Arc<Self>, max_age: Duration) -> Fetch<()> {
-        let link = self.clone();
+        let client = self.clone();
         self.team.fetch(max_age, async move || {
             // Without it every call asks, so one passing fault is not enough to go without.
-            let team = Arc::new(match link.client.team().await {
-                Err(error) if error.fault == Fault::Passing => link.client.team().await?,
+            let team = Arc::new(match client.api.team().await {
+                Err(error) if error.kind == ErrorKind::Transient => client.api.team().await?,
                 result => result?,
             });
-            if link.catalog().fetched_team.as_ref() != Some(&team) {
-                link.cache.save(Cache::TEAM, team.clone()).await;
-                link.publish(|catalog| catalog.fetched_team = Some(team));
+            if client.catalog().fetched_team.as_ref() != Some(&team) {
+                client.cache.save(Cache::TEAM, team.clone()).await;
+                client.publish(|catalog| catalog.fetched_team = Some(team));
             }
             Ok(())
         })
@@ -230,14 +230,15 @@ impl Link {
     }
 
     pub fn plan(self: &Arc<Self>, max_age: Duration) -> Fetch<Plan> {
-        let link = self.clone();
+        let client = self.clone();
         self.plan.fetch(max_age, async move || {
-            let plan = link.client.plan().await?;
-            link.state.lock().plan = Some(plan.clone());
+            let plan = client.api.plan().await?;
+            client.state.lock().plan = Some(plan.clone());
             let membership = plan.membership;
-            if link.catalog().membership != membership {
-                link.publish(|catalog| catalog.membership = membership);
-                link.cache
+            if client.catalog().membership != membership {
+                client.publish(|catalog| catalog.membership = membership);
+                client
+                    .cache
                     .save(Cache::MEMBERSHIP, Arc::new(membership))
                     .await;
             }

@@ -31,7 +31,7 @@ pub enum Route {
     Paste,
 }
 
-pub struct Attempt {
+pub struct LoginAttempt {
     /// For the user to open.
     pub address: String,
     state: CsrfToken,
@@ -42,7 +42,7 @@ pub struct Attempt {
     result: watch::Sender<Option<Result<(), String>>>,
 }
 
-impl Attempt {
+impl LoginAttempt {
     pub async fn start(dirs: Arc<Dirs>, route: Route) -> Result<Arc<Self>, String> {
         let host = |usual: &str| {
             Endpoint::parse(

@@ -1,8 +1,8 @@
 //! The user's account: which key is in force, signing in, and the link to Cascade that the key gives.
 
 mod catalog;
+mod client;
 pub mod credentials;
-mod link;
 mod login;
 mod remote;
 pub mod report;
@@ -10,13 +10,13 @@ pub mod report;
 use std::sync::Arc;
 
 pub use catalog::Catalog;
-pub use link::Link;
-pub use login::{Attempt, Route};
+pub use client::AccountClient;
+pub use login::{LoginAttempt, Route};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::cascade::connect::Endpoint;
-use crate::cascade::{self, Error, Fault};
+use crate::cascade::{self, Error, ErrorKind};
 use crate::settings::config::Config;
 use crate::settings::locations::Dirs;
 
@@ -24,16 +24,16 @@ const USUAL_SERVER: &str = "https://server.codeium.com";
 
 pub struct Account {
     pub dirs: Arc<Dirs>,
-    link: Mutex<Option<Arc<Link>>>,
-    attempt: Mutex<Option<Arc<Attempt>>>,
+    client: Mutex<Option<Arc<AccountClient>>>,
+    attempt: Mutex<Option<Arc<LoginAttempt>>>,
     /// The models and policy of the key in force.
     pub catalog: watch::Sender<Arc<Catalog>>,
 }
 
 /// The settings and credentials as they are on disk now.
-pub struct Standing {
+pub struct AccountState {
     pub config: Config,
-    pub link: Result<Arc<Link>, Error>,
+    pub client: Result<Arc<AccountClient>, Error>,
     /// For the user to read.
     pub problems: Vec<String>,
 }
@@ -42,61 +42,61 @@ impl Account {
     pub fn new(dirs: Dirs) -> Arc<Self> {
         Arc::new(Self {
             dirs: Arc::new(dirs),
-            link: Mutex::default(),
+            client: Mutex::default(),
             attempt: Mutex::default(),
             catalog: watch::Sender::default(),
         })
     }
 
     /// Reads the settings and credentials again, since another window may have changed them. Uses no network.
-    pub fn standing(&self) -> Standing {
+    pub fn reload(&self) -> AccountState {
         let config = Config::load(&self.dirs);
         let (credential, problems) = credentials::find(&self.dirs);
-        let link = self.link_for(credential, &config);
-        if link.is_err() && self.link.lock().take().is_some() {
+        let client = self.client_for_credential(credential, &config);
+        if client.is_err() && self.client.lock().take().is_some() {
             self.catalog.send_replace(Arc::default());
         }
-        Standing {
+        AccountState {
             problems: [config.problems.clone(), problems].concat(),
             config,
-            link,
+            client,
         }
     }
 
-    fn link_for(
+    fn client_for_credential(
         &self,
         credential: Option<credentials::Credential>,
         config: &Config,
-    ) -> Result<Arc<Link>, Error> {
-        let credential =
-            credential.ok_or_else(|| Error::new(Fault::Credentials, "You are not signed in"))?;
+    ) -> Result<Arc<AccountClient>, Error> {
+        let credential = credential
+            .ok_or_else(|| Error::new(ErrorKind::Credentials, "You are not signed in"))?;
         let server = config.base_url.clone().map(|url| {
             url.or(credential.server)
                 .unwrap_or_else(|| USUAL_SERVER.into())
         });
-        let client = cascade::Client {
+        let api = cascade::Client {
             base: server
                 .and_then(|url| Endpoint::parse(&url))
-                .map_err(|why| Error::new(Fault::Other, why))?,
+                .map_err(|why| Error::new(ErrorKind::Other, why))?,
             key: credential.key,
             version: config.client_version.clone(),
             keep_requests: config
                 .keep_requests
                 .then(|| self.dirs.logs().join("requests")),
         };
-        let mut current = self.link.lock();
-        if let Some(link) = current
+        let mut current = self.client.lock();
+        if let Some(client) = current
             .as_ref()
-            .filter(|link| link.client == client && link.source == credential.source)
+            .filter(|client| client.api == api && client.source == credential.source)
         {
-            return Ok(link.clone());
+            return Ok(client.clone());
         }
         if let Some(old) = current.take() {
             old.retire();
         }
         Ok(current
-            .insert(Link::new(
-                client,
+            .insert(AccountClient::new(
+                api,
                 credential.source,
                 &self.dirs,
                 self.catalog.clone(),
@@ -109,8 +109,8 @@ impl Account {
         &self,
         route: Route,
         open_browser: fn(&str),
-    ) -> Result<Arc<Attempt>, String> {
-        let attempt = Attempt::start(self.dirs.clone(), route).await?;
+    ) -> Result<Arc<LoginAttempt>, String> {
+        let attempt = LoginAttempt::start(self.dirs.clone(), route).await?;
         if let Some(earlier) = self.attempt.lock().replace(attempt.clone()) {
             earlier.give_up("A newer sign-in took its place.");
         }
@@ -121,7 +121,7 @@ impl Account {
     /// Says where that leaves the user.
     pub fn sign_out(&self) -> Result<String, String> {
         credentials::remove(&self.dirs)?;
-        self.standing();
+        self.reload();
         Ok(match credentials::find(&self.dirs).0 {
             Some(other) => format!(
                 "No sign-in is saved now, but you are still signed in through {}.",

@@ -6,7 +6,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 
-use crate::cascade::{Error, Fault};
+use crate::cascade::{Error, ErrorKind};
 
 pub type Fetch<T> = Shared<BoxFuture<'static, Result<T, Error>>>;
 
@@ -36,7 +36,7 @@ impl<T: Clone + Send + Sync + 'static> Remote<T> {
         let task = tokio::spawn(start());
         let fetch = task
             .map(|joined| {
-                joined.unwrap_or_else(|error| Err(Error::new(Fault::Other, error.to_string())))
+                joined.unwrap_or_else(|error| Err(Error::new(ErrorKind::Other, error.to_string())))
             })
             .boxed()
             .shared();

@@ -1,32 +1,32 @@
 //! The account in words, for the chat and the command line alike.
 
-use super::Link;
+use super::AccountClient;
 use crate::base::text;
-use crate::cascade::{Error, Fault, Model, Plan, Roster, Variant};
+use crate::cascade::{Error, ErrorKind, Model, Plan, Roster, Variant};
 
 /// An error with the step that the user can take next.
 pub fn advice(error: &Error) -> String {
-    let next = match error.fault {
-        Fault::Credentials => "Sign in with /login, or run `cascade-acp login`.",
-        Fault::Quota => {
+    let next = match error.kind {
+        ErrorKind::Credentials => "Sign in with /login, or run `cascade-acp login`.",
+        ErrorKind::Quota => {
             "The work so far is kept: choose another model with /model, or carry on after the reset."
         }
-        Fault::RateLimit(_) => "Try again after that, or choose another model with /model.",
-        Fault::Passing | Fault::Empty => {
+        ErrorKind::RateLimit(_) => "Try again after that, or choose another model with /model.",
+        ErrorKind::Transient | ErrorKind::Empty => {
             "Try again in a moment. `cascade-acp doctor` checks the connection."
         }
-        Fault::Model => "Choose another model with /model.",
-        Fault::Overflow | Fault::TooLarge => {
+        ErrorKind::Model => "Choose another model with /model.",
+        ErrorKind::Overflow | ErrorKind::TooLarge => {
             "Send less at once, or choose a model with a larger window."
         }
-        Fault::Outdated => {
+        ErrorKind::Outdated => {
             "Set \"client_version\" in config.json to the current version of the Devin CLI."
         }
-        Fault::Policy => {
+        ErrorKind::Policy => {
             "If your next message is refused too, /undo takes back the turn that set the filter off."
         }
-        Fault::Invalid { .. } => "If it happens again, try /compact or another model.",
-        Fault::Other => return error.message.clone(),
+        ErrorKind::Invalid { .. } => "If it happens again, try /compact or another model.",
+        ErrorKind::Other => return error.message.clone(),
     };
     format!(
         "{}{} {next}",
@@ -39,9 +39,9 @@ pub fn advice(error: &Error) -> String {
     )
 }
 
-pub fn status(link: &Link, plan: &Plan) -> Vec<String> {
+pub fn status(client: &AccountClient, plan: &Plan) -> Vec<String> {
     vec![
-        format!("Signed in as {} through {}", plan.user, link.source),
+        format!("Signed in as {} through {}", plan.user, client.source),
         format!("Plan: {}", plan.name),
     ]
 }

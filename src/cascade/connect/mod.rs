@@ -194,8 +194,8 @@ impl Stream {
             .header("connect-accept-encoding", "gzip")
             .header("accept-encoding", "identity")
             .body(envelope::seal(message));
-        let opening = async { successful(request.send().await?).await };
-        let response = timeout(STREAM_SILENCE, opening)
+        let options = async { successful(request.send().await?).await };
+        let response = timeout(STREAM_SILENCE, options)
             .await
             .map_err(|_| silence())??;
         let content_type = response

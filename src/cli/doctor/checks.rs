@@ -7,17 +7,17 @@ use clap::ValueEnum;
 
 use super::{Finding, Mark};
 use crate::base::paths;
-use crate::cascade::account::{Account, Link, Standing, report};
+use crate::cascade::account::{Account, AccountClient, AccountState, report};
 use crate::cascade::connect;
 use crate::cli::register::Editor;
 use crate::conversation::store::SessionId;
 use crate::mcp::Servers;
 use crate::process::hooks::Hooks;
-use crate::process::{self, Jobs, Shell, Tree};
+use crate::process::{self, Jobs, ProcessTree, Shell};
 use crate::settings::config::Config;
 use crate::settings::instructions::Instructions;
 use crate::settings::locations::Dirs;
-use crate::settings::project::{Project, Site};
+use crate::settings::project::{Project, WorkspaceRoots};
 use crate::settings::team::Origin;
 
 const SERVER_PATIENCE: Duration = Duration::from_secs(20);
@@ -91,10 +91,10 @@ pub fn settings(dirs: &Dirs, config: &Config) -> Finding {
     )
 }
 
-pub fn credentials(standing: &Standing) -> Finding {
-    let problems = &standing.problems[standing.config.problems.len()..];
-    match &standing.link {
-        Ok(link) => unless_problems(format!("From {}", link.source), problems),
+pub fn credentials(state: &AccountState) -> Finding {
+    let problems = &state.problems[state.config.problems.len()..];
+    match &state.client {
+        Ok(client) => unless_problems(format!("From {}", client.source), problems),
         Err(error) => Finding(
             Mark::Fail,
             [problems, &[report::advice(error)]].concat().join(" "),
@@ -102,19 +102,19 @@ pub fn credentials(standing: &Standing) -> Finding {
     }
 }
 
-pub async fn network(link: &Link) -> Finding {
+pub async fn network(client: &AccountClient) -> Finding {
     // Only its name: a proxy's address may hold a password.
     let proxy = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"]
         .into_iter()
         .find(|name| paths::variable(name).is_some());
     let route = format!(
         "{}{}",
-        link.client.base.as_str(),
+        client.api.base.as_str(),
         proxy
             .map(|name| format!(" ({name} is set)"))
             .unwrap_or_default()
     );
-    match connect::open_connection(link.client.base.clone()).await {
+    match connect::open_connection(client.api.base.clone()).await {
         Ok(()) => ok(route),
         Err(error) => Finding(
             Mark::Fail,
@@ -125,17 +125,17 @@ pub async fn network(link: &Link) -> Finding {
     }
 }
 
-pub async fn jwt(link: &Arc<Link>) -> Finding {
-    link.pass().await.map_or_else(Finding::from, |pass| {
-        ok(format!("Chat goes to {}", pass.host.as_str()))
+pub async fn jwt(client: &Arc<AccountClient>) -> Finding {
+    client.jwt().await.map_or_else(Finding::from, |jwt| {
+        ok(format!("Chat goes to {}", jwt.host.as_str()))
     })
 }
 
-pub async fn roster(link: &Arc<Link>, config: &Config) -> Finding {
-    if let Err(error) = link.fetch_roster(Duration::ZERO).await {
+pub async fn roster(client: &Arc<AccountClient>, config: &Config) -> Finding {
+    if let Err(error) = client.fetch_roster(Duration::ZERO).await {
         return error.into();
     }
-    let roster = link.catalog().listed.clone().unwrap_or_default();
+    let roster = client.catalog().listed.clone().unwrap_or_default();
     let unknown = config
         .defaults
         .model
@@ -152,9 +152,12 @@ pub async fn roster(link: &Arc<Link>, config: &Config) -> Finding {
     )
 }
 
-pub async fn team(link: &Arc<Link>) -> Finding {
-    let (fetched, _) = tokio::join!(link.fetch_team(Duration::ZERO), link.plan(Duration::ZERO));
-    let catalog = link.catalog();
+pub async fn team(client: &Arc<AccountClient>) -> Finding {
+    let (fetched, _) = tokio::join!(
+        client.fetch_team(Duration::ZERO),
+        client.plan(Duration::ZERO)
+    );
+    let catalog = client.catalog();
     let team = catalog.team();
     if let Err(error) = fetched {
         let consequence = if team.origin == Origin::Unknown {
@@ -183,14 +186,14 @@ pub async fn team(link: &Arc<Link>) -> Finding {
 }
 
 pub fn project(account: &Account) -> std::io::Result<Project> {
-    let site = Site {
+    let roots = WorkspaceRoots {
         cwd: std::env::current_dir()?,
         additional: Vec::new(),
         saved_output: account.dirs.sessions(),
     };
     Ok(Project::load(
         account.dirs.clone(),
-        site,
+        roots,
         account.catalog.borrow().team(),
     ))
 }
@@ -202,7 +205,7 @@ pub fn project_files(project: &Project) -> Finding {
     let hooks = Hooks::new(
         project,
         SessionId::mint(),
-        Arc::new(Jobs::new(project.site.saved_output.clone())),
+        Arc::new(Jobs::new(project.roots.saved_output.clone())),
     );
     let problems = [
         project.problems(),
@@ -214,7 +217,7 @@ pub fn project_files(project: &Project) -> Finding {
     let (rules, skills, hooks) = (
         instructions.rule_count(),
         instructions.skills.len(),
-        project.powers.hooks.len(),
+        project.trusted_settings.hooks.len(),
     );
     unless_problems(
         format!("{rules} rules files, {skills} skills and workflows, {hooks} hooks"),
@@ -225,7 +228,7 @@ pub fn project_files(project: &Project) -> Finding {
 pub async fn shell(project: &Project) -> Finding {
     let shell = Shell::get();
     let ran = async {
-        Tree::spawn(shell.command("exit 0", &project.site.cwd).await)?
+        ProcessTree::spawn(shell.command("exit 0", &project.roots.cwd).await)?
             .wait()
             .await
     };
@@ -263,7 +266,7 @@ pub async fn sandbox() -> Finding {
 }
 
 pub async fn servers(project: &Project, policy_is_known: bool) -> Finding {
-    if project.powers.servers.is_empty() {
+    if project.trusted_settings.servers.is_empty() {
         return ok("None in your files");
     }
     if !policy_is_known || project.team.origin == Origin::Unknown {
@@ -275,9 +278,9 @@ pub async fn servers(project: &Project, policy_is_known: bool) -> Finding {
     }
     let servers = Servers::default();
     servers.sync(
-        project.powers.servers.iter(),
+        project.trusted_settings.servers.iter(),
         &project.team,
-        &project.site.cwd,
+        &project.roots.cwd,
     );
     let all = servers.all();
     let _ = tokio::time::timeout(

@@ -9,7 +9,7 @@ use super::{Finding, Mark};
 use crate::cascade::account::Account;
 use crate::conversation::host::{Consent, Event, Host, Permission, Setting};
 use crate::conversation::store::SessionId;
-use crate::session::{Error, Input, Manager, Opening, Part};
+use crate::session::{Error, Input, Part, SessionManager, SessionOptions};
 
 #[derive(Default)]
 struct Listener {
@@ -31,7 +31,7 @@ impl Host for Listener {
 
 pub async fn round(account: &Arc<Account>) -> Finding {
     let (manager, id, listener) = (
-        Manager::new(account.clone()),
+        SessionManager::new(account.clone()),
         SessionId::mint(),
         Arc::new(Listener::default()),
     );
@@ -46,9 +46,9 @@ pub async fn round(account: &Arc<Account>) -> Finding {
         let session = manager
             .create(
                 id,
-                Opening {
+                SessionOptions {
                     cwd: folder.path().into(),
-                    ..Opening::default()
+                    ..SessionOptions::default()
                 },
                 listener.clone(),
             )
@@ -57,7 +57,10 @@ pub async fn round(account: &Arc<Account>) -> Finding {
         let prompt =
             "Read word.txt with the read tool, and answer with the word in it and nothing else.";
         session
-            .prompt(Input(vec![Part::Text(prompt.into())]), &session.ticket())
+            .prompt(
+                Input(vec![Part::Text(prompt.into())]),
+                &session.cancellation(),
+            )
             .await
     };
     let finding = match turn.await {

@@ -94,28 +94,28 @@ pub async fn run(account: &Arc<Account>, options: DoctorOptions) -> Result<(), F
         rows: Vec::new(),
         quiet: options.format.json,
     };
-    let standing = account.standing();
+    let state = account.reload();
     sheet
         .check("editor", async { checks::editor(&account.dirs) })
         .await?;
     sheet
         .check("settings", async {
-            checks::settings(&account.dirs, &standing.config)
+            checks::settings(&account.dirs, &state.config)
         })
         .await?;
     sheet
-        .check("credentials", async { checks::credentials(&standing) })
+        .check("credentials", async { checks::credentials(&state) })
         .await?;
     let mut ready = None;
-    if let Ok(link) = &standing.link
-        && sheet.check("network", checks::network(link)).await?
-        && sheet.check("user JWT", checks::jwt(link)).await?
+    if let Ok(client) = &state.client
+        && sheet.check("network", checks::network(client)).await?
+        && sheet.check("user JWT", checks::jwt(client)).await?
     {
         let has_models = sheet
-            .check("models", checks::roster(link, &standing.config))
+            .check("models", checks::roster(client, &state.config))
             .await?;
-        sheet.check("team policy", checks::team(link)).await?;
-        ready = Some(link).filter(|_| has_models);
+        sheet.check("team policy", checks::team(client)).await?;
+        ready = Some(client).filter(|_| has_models);
     }
     let project = checks::project(account)?;
     sheet
@@ -151,7 +151,7 @@ pub async fn run(account: &Arc<Account>, options: DoctorOptions) -> Result<(), F
         ));
     }
     if sheet.rows.iter().any(|row| row.mark == Mark::Fail) {
-        Err(Failure::Told(1))
+        Err(Failure::InstructionVersion(1))
     } else {
         Ok(())
     }

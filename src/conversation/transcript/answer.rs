@@ -18,7 +18,7 @@ pub struct Answer {
     #[serde(skip_serializing_if = "is_default")]
     pub text: String,
     #[serde(skip_serializing_if = "is_default")]
-    pub seal: Seal,
+    pub seal: ThinkingSignature,
     #[serde(skip_serializing_if = "is_default")]
     pub calls: Vec<Call>,
     pub usage: Usage,
@@ -30,7 +30,7 @@ pub struct Answer {
 /// What only the author of an answer may get back.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Seal {
+pub struct ThinkingSignature {
     pub signature: String,
     pub signature_type: String,
     pub redacted: bool,
@@ -41,7 +41,7 @@ pub struct Seal {
     pub gemini: Vec<u8>,
 }
 
-impl Seal {
+impl ThinkingSignature {
     pub fn is_signed(&self) -> bool {
         !self.signature.is_empty() || !self.gemini.is_empty()
     }

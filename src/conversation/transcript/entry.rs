@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, CallKey, CallView, Effects, Outcome, Usage, is_default};
-use crate::base::image::Picture;
+use crate::base::image::Image;
 use crate::base::text::Digest;
 use crate::conversation::choices::Choices;
 
@@ -55,7 +55,7 @@ pub struct Prefix {
     pub system: String,
     pub tools: Vec<ToolSpec>,
     /// The guidance that `system` holds.
-    pub told: Vec<Told>,
+    pub told: Vec<InstructionVersion>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -77,7 +77,7 @@ pub enum Audience {
 
 /// A standing instruction that the model has: what it is about, and which text it was.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Told {
+pub struct InstructionVersion {
     pub topic: String,
     pub digest: Digest,
 }
@@ -91,7 +91,7 @@ pub struct Prompt {
     #[serde(skip_serializing_if = "is_default")]
     pub expanded: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
-    pub images: Vec<Picture>,
+    pub images: Vec<Image>,
 }
 
 impl Prompt {
@@ -112,7 +112,7 @@ impl Prompt {
 pub struct Note {
     pub text: String,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub told: Option<Told>,
+    pub told: Option<InstructionVersion>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -123,7 +123,7 @@ pub struct Compaction {
     /// The user's words from the part that was replaced, oldest first.
     pub words: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub images: Vec<Picture>,
+    pub images: Vec<Image>,
     /// The plan, files, jobs and last error, gathered without a model.
     pub facts: String,
     /// How many of the newest items stay as they are.

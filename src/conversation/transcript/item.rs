@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Answer, Call, CallKey, Compaction, Note, Outcome, Prefix, Prompt, Told};
-use crate::base::image::Picture;
+use super::{Answer, Call, CallKey, Compaction, InstructionVersion, Note, Outcome, Prefix, Prompt};
+use crate::base::image::Image;
 
 const TOKENS_PER_IMAGE: u64 = 1600;
 const INTERRUPTED: &str =
@@ -78,14 +78,14 @@ impl Item {
         }
     }
 
-    pub(super) fn told(&self) -> Option<&Told> {
+    pub(super) fn told(&self) -> Option<&InstructionVersion> {
         match self {
             Self::Note(note) => note.told.as_ref(),
             _ => None,
         }
     }
 
-    pub fn images(&self) -> impl Iterator<Item = &Picture> {
+    pub fn images(&self) -> impl Iterator<Item = &Image> {
         let own = match self {
             Self::User(prompt) => &prompt.images[..],
             Self::Summary(compaction) => &compaction.images,

@@ -51,7 +51,7 @@ pub struct Transcript {
 impl Transcript {
     pub fn fold(entries: &[Entry]) -> Self {
         let mut transcript = Self::default();
-        standing(entries)
+        not_undone(entries)
             .into_iter()
             .for_each(|entry| transcript.apply(entry));
         // What was undone was still paid for.
@@ -258,7 +258,7 @@ fn job_of(entry: &Entry) -> Option<u32> {
 }
 
 /// The entries that no `Undo` took back. Settings are no part of a turn, so they stay.
-fn standing(entries: &[Entry]) -> Vec<&Entry> {
+fn not_undone(entries: &[Entry]) -> Vec<&Entry> {
     let mut kept: Vec<&Entry> = Vec::with_capacity(entries.len());
     for entry in entries {
         if !matches!(entry, Entry::Undo {}) {
@@ -285,8 +285,8 @@ fn turn_start(entries: &[&Entry]) -> Option<usize> {
 
 /// The entries that the next `Undo` would take back, from their prompt on.
 pub fn last_turn(entries: &[Entry]) -> Vec<&Entry> {
-    let mut standing = standing(entries);
-    turn_start(&standing)
-        .map(|start| standing.split_off(start))
+    let mut not_undone = not_undone(entries);
+    turn_start(&not_undone)
+        .map(|start| not_undone.split_off(start))
         .unwrap_or_default()
 }

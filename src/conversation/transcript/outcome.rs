@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Seen, is_default};
-use crate::base::image::Picture;
+use crate::base::image::Image;
 use crate::base::text;
 
 /// How a call appears in the editor.
@@ -59,7 +59,7 @@ pub struct Outcome {
     /// What the model reads.
     pub text: String,
     #[serde(skip_serializing_if = "is_default")]
-    pub images: Vec<Picture>,
+    pub images: Vec<Image>,
     #[serde(skip_serializing_if = "is_default")]
     pub diffs: Vec<Diff>,
     #[serde(skip_serializing_if = "is_default")]

@@ -1,21 +1,21 @@
 //! The user's hooks: commands that run at set points, and may block what comes next or add context.
 
-mod ruling;
+mod output;
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use output::HookOutput;
 use regex::{Regex, RegexBuilder};
-pub use ruling::Ruling;
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
 use crate::base::{secrets, text};
 use crate::conversation::store::SessionId;
-use crate::process::{Jobs, Shell, Tree};
+use crate::process::{Jobs, ProcessTree, Shell};
 use crate::settings::project::{HookSpec, Project};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -26,7 +26,7 @@ const BLOCKS: i32 = 2;
 
 #[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
 #[strum(ascii_case_insensitive)]
-pub enum Point {
+pub enum HookEvent {
     PreToolUse,
     PostToolUse,
     PermissionRequest,
@@ -49,7 +49,7 @@ struct Output {
 }
 
 struct Hook {
-    point: Point,
+    point: HookEvent,
     matcher: Option<Regex>,
     command: String,
     timeout: Duration,
@@ -94,7 +94,7 @@ impl Hook {
     }
 
     /// A hook that guards edits guards patches too, whichever of the two the model happens to use.
-    fn applies(&self, point: Point, tool: Option<&str>) -> bool {
+    fn applies(&self, point: HookEvent, tool: Option<&str>) -> bool {
         let matches = |(matcher, tool): (&Regex, &str)| {
             matcher.is_match(tool)
                 || (tool == "apply_patch"
@@ -108,11 +108,11 @@ impl Hooks {
     pub fn new(project: &Project, session: SessionId, jobs: Arc<Jobs>) -> Self {
         let mut problems = Vec::new();
         let hooks = project
-            .powers
+            .trusted_settings
             .hooks
             .iter()
             .filter_map(|spec| {
-                Hook::new(spec, &project.site.cwd)
+                Hook::new(spec, &project.roots.cwd)
                     .map_err(|problem| problems.push(problem))
                     .ok()
             })
@@ -120,18 +120,18 @@ impl Hooks {
         Self {
             hooks,
             problems,
-            cwd: project.site.cwd.clone(),
+            cwd: project.roots.cwd.clone(),
             session,
             jobs,
         }
     }
 
-    pub fn exist_for(&self, point: Point, tool: Option<&str>) -> bool {
+    pub fn exist_for(&self, point: HookEvent, tool: Option<&str>) -> bool {
         self.hooks.iter().any(|hook| hook.applies(point, tool))
     }
 
     /// The hooks of `point`, in the order that they run.
-    pub fn matching(&self, point: Point, tool: Option<&str>) -> Vec<HookId> {
+    pub fn matching(&self, point: HookEvent, tool: Option<&str>) -> Vec<HookId> {
         (0..self.hooks.len())
             .filter(|index| self.hooks[*index].applies(point, tool))
             .map(HookId)
@@ -141,11 +141,11 @@ impl Hooks {
     /// Runs the hooks of `point` in order, until one blocks. `details` is a JSON object.
     pub async fn fire(
         &self,
-        point: Point,
+        point: HookEvent,
         tool: Option<&str>,
         details: impl Fn() -> Value,
-    ) -> Ruling {
-        let mut ruling = Ruling::default();
+    ) -> HookOutput {
+        let mut ruling = HookOutput::default();
         for id in self.matching(point, tool) {
             ruling.add(self.fire_once(id, details()).await);
             if ruling.block.is_some() {
@@ -156,10 +156,10 @@ impl Hooks {
     }
 
     /// Runs one hook on each of a call's `inputs`. It has approved the call only if it approves them all.
-    pub async fn fire_for_each(&self, id: HookId, inputs: &[Value]) -> Ruling {
-        let mut ruling = Ruling {
+    pub async fn fire_for_each(&self, id: HookId, inputs: &[Value]) -> HookOutput {
+        let mut ruling = HookOutput {
             approve: !inputs.is_empty(),
-            ..Ruling::default()
+            ..HookOutput::default()
         };
         for input in inputs {
             ruling.add(self.fire_once(id, input.clone()).await);
@@ -170,7 +170,7 @@ impl Hooks {
         ruling
     }
 
-    async fn fire_once(&self, id: HookId, mut input: Value) -> Ruling {
+    async fn fire_once(&self, id: HookId, mut input: Value) -> HookOutput {
         let hook = &self.hooks[id.0];
         input["hook_event_name"] = hook.point.to_string().into();
         input["session_id"] = json!(self.session);
@@ -185,10 +185,10 @@ impl Hooks {
         );
         let failure = match timeout(hook.timeout, self.run(hook, &input)).await {
             Ok(Ok((Some(0), stdout, _))) => {
-                return Ruling::from_stdout(hook.point, &input, &stdout)
-                    .unwrap_or_else(|cause| Ruling::unreadable(format!("{name} {cause}")));
+                return HookOutput::from_stdout(hook.point, &input, &stdout)
+                    .unwrap_or_else(|cause| HookOutput::unreadable(format!("{name} {cause}")));
             }
-            Ok(Ok((Some(BLOCKS), _, stderr))) => return Ruling::blocking(&stderr.text()),
+            Ok(Ok((Some(BLOCKS), _, stderr))) => return HookOutput::blocking(&stderr.text()),
             Ok(Ok((_, _, stderr))) => format!(
                 "failed: {}",
                 text::one_line(&text::plain(&stderr.text()), 300)
@@ -196,9 +196,9 @@ impl Hooks {
             Ok(Err(error)) => format!("did not start: {error}"),
             Err(_) => format!("was stopped after {} s.", hook.timeout.as_secs_f64()),
         };
-        Ruling {
+        HookOutput {
             problems: vec![format!("{name} {failure}")],
-            ..Ruling::default()
+            ..HookOutput::default()
         }
     }
 
@@ -213,7 +213,7 @@ impl Hooks {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        let mut tree = Tree::spawn(command)?;
+        let mut tree = ProcessTree::spawn(command)?;
         let (stdin, stdout, stderr) = (tree.stdin(), tree.stdout(), tree.stderr());
         let (mut out, mut err) = (Output::default(), Output::default());
         let status = {

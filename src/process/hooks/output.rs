@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Output, Point};
+use super::{HookEvent, Output};
 use crate::base::text;
 
 /// The most of one reason or context that is passed on.
@@ -10,7 +10,7 @@ const MAX_TEXT: usize = 64 << 10;
 
 /// What one or more runs of hooks said, taken together.
 #[derive(Default)]
-pub struct Ruling {
+pub struct HookOutput {
     pub block: Option<String>,
     /// Why the user must be asked about the call, whatever the mode and whoever approves.
     pub ask: Option<String>,
@@ -23,7 +23,7 @@ pub struct Ruling {
     pub problems: Vec<String>,
 }
 
-impl Ruling {
+impl HookOutput {
     pub(super) fn blocking(reason: &str) -> Self {
         Self {
             block: Some(readable(reason)),
@@ -41,7 +41,11 @@ impl Ruling {
     }
 
     /// Reads the output of a hook that was given `input` and ended well. An error says what is wrong with it.
-    pub(super) fn from_stdout(point: Point, input: &str, stdout: &Output) -> Result<Self, String> {
+    pub(super) fn from_stdout(
+        point: HookEvent,
+        input: &str,
+        stdout: &Output,
+    ) -> Result<Self, String> {
         let text = stdout.text();
         if !stdout.is_cut
             && let Ok(said @ Value::Object(_)) = serde_json::from_str(&text)
@@ -50,7 +54,7 @@ impl Ruling {
         }
 
         let mut ruling = Self::default();
-        if matches!(point, Point::SessionStart | Point::UserPromptSubmit) {
+        if matches!(point, HookEvent::SessionStart | HookEvent::UserPromptSubmit) {
             if !text.is_empty() {
                 ruling.context.push(readable(&text));
             }
@@ -65,7 +69,7 @@ impl Ruling {
         Ok(ruling)
     }
 
-    fn from_json(point: Point, input: &str, said: &Value) -> Result<Self, String> {
+    fn from_json(point: HookEvent, input: &str, said: &Value) -> Result<Self, String> {
         let specific = &said["hookSpecificOutput"];
         // `PermissionRequest` hooks that were written for Claude Code answer in this object.
         let nested = &specific["decision"];
@@ -111,7 +115,7 @@ impl Ruling {
         }
         let guards = matches!(
             point,
-            Point::PreToolUse | Point::PermissionRequest | Point::UserPromptSubmit
+            HookEvent::PreToolUse | HookEvent::PermissionRequest | HookEvent::UserPromptSubmit
         );
         if guards && said["continue"] == false {
             ruling.block = Some(reason);

@@ -35,6 +35,10 @@ struct Watched {
 }
 
 /// Starts `command` as the leader of a tree, and the watchdog first if none runs.
+#[allow(
+    unsafe_code,
+    reason = "a child must announce itself between fork and exec"
+)]
 pub fn spawn_watched(mut command: Command) -> io::Result<Box<dyn ChildWrapper>> {
     let mut watched = WATCHED.lock();
     if watched.send("\n").is_err() {

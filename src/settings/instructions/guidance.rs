@@ -6,14 +6,14 @@ use std::path::Path;
 
 use crate::base::text::Digest;
 use crate::conversation::choices::Mode;
-use crate::conversation::transcript::{Note, Told};
+use crate::conversation::transcript::{InstructionVersion, Note};
 
 const FILE_TOPIC: &str = "file:";
 const MODE_TOPIC: &str = "mode";
 
 #[derive(Clone)]
-pub struct Guidance {
-    told: Told,
+pub struct Instruction {
+    told: InstructionVersion,
     text: String,
 }
 
@@ -21,14 +21,14 @@ pub(super) fn topic(file: &Path) -> String {
     format!("{FILE_TOPIC}{}", file.display())
 }
 
-impl Guidance {
+impl Instruction {
     pub(super) fn topic(&self) -> &str {
         &self.told.topic
     }
 
     pub fn new(topic: &str, text: String) -> Self {
         Self {
-            told: Told {
+            told: InstructionVersion {
                 topic: topic.to_owned(),
                 digest: Digest::of(&text),
             },
@@ -38,7 +38,7 @@ impl Guidance {
 
     /// Known by its scope and body alone, so that the same text under two names loads once.
     pub(super) fn rule(path: &Path, scope: &str, body: &str) -> Self {
-        let told = Told {
+        let told = InstructionVersion {
             topic: topic(path),
             digest: Digest::of([scope, body].concat()),
         };
@@ -81,12 +81,12 @@ impl Guidance {
 }
 
 /// The notes for what the model has not been `told`.
-pub fn news(guidance: Vec<Guidance>, told: &HashMap<String, Digest>) -> Vec<Note> {
+pub fn news(guidance: Vec<Instruction>, told: &HashMap<String, Digest>) -> Vec<Note> {
     let mut known: std::collections::HashSet<_> = told.values().cloned().collect();
     let fresh = guidance
         .into_iter()
         .filter(|guidance| known.insert(guidance.told.digest.clone()));
-    let note = |Guidance { told: now, text }| {
+    let note = |Instruction { told: now, text }| {
         let replaces = text.starts_with("<rules")
             && now.topic.starts_with(FILE_TOPIC)
             && told.contains_key(&now.topic);
@@ -113,7 +113,11 @@ pub fn files_told(told: &HashMap<String, Digest>) -> Vec<&str> {
 }
 
 /// The system prompt, and what it tells.
-pub fn system_prompt(cwd: &Path, shell: &str, guidance: Vec<Guidance>) -> (String, Vec<Told>) {
+pub fn system_prompt(
+    cwd: &Path,
+    shell: &str,
+    guidance: Vec<Instruction>,
+) -> (String, Vec<InstructionVersion>) {
     let mut text = format!(
         "{}\n# This session\nWorking folder: {}\nSystem: {} ({})\nShell: {}",
         include_str!("system.md"),

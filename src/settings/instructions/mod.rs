@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use files::Reader;
-pub use guidance::{Guidance, files_told, news, system_prompt};
+pub use guidance::{Instruction, files_told, news, system_prompt};
 use parking_lot::Mutex;
 use rules::{Rule, Trigger};
 pub use skills::Profile;
@@ -56,25 +56,25 @@ impl Instructions {
     }
 
     /// What holds from a turn's start.
-    pub fn standing(&self, project: &Project) -> Vec<Guidance> {
-        let mut all = vec![Guidance::new(
+    pub fn initial(&self, project: &Project) -> Vec<Instruction> {
+        let mut all = vec![Instruction::new(
             "date",
             format!(
                 "Today is {}.",
                 jiff::ZonedDateTime::now().strftime("%Y-%m-%d")
             ),
         )];
-        let mut list = |topic: &str, heading: &str, lines: Vec<String>| {
-            all.extend(
-                (!lines.is_empty())
-                    .then(|| Guidance::new(topic, format!("{heading}\n- {}", lines.join("\n- ")))),
-            );
-        };
+        let mut list =
+            |topic: &str, heading: &str, lines: Vec<String>| {
+                all.extend((!lines.is_empty()).then(|| {
+                    Instruction::new(topic, format!("{heading}\n- {}", lines.join("\n- ")))
+                }));
+            };
         list(
             "folders",
             "The workspace also includes:",
             project
-                .site
+                .roots
                 .additional
                 .iter()
                 .map(|dir| dir.display().to_string())
@@ -120,24 +120,24 @@ impl Instructions {
     }
 
     /// Each rules file that the model was `told` of, as it is now, or a word that it is gone.
-    pub fn revisions(&self, project: &Project, told: &HashMap<String, Digest>) -> Vec<Guidance> {
+    pub fn revisions(&self, project: &Project, told: &HashMap<String, Digest>) -> Vec<Instruction> {
         let files = files_told(told);
         self.touched(
             project,
             &files.iter().map(PathBuf::from).collect::<Vec<_>>(),
         );
         let now = self.matching(|path| told.contains_key(&guidance::topic(path)));
-        let kept: HashSet<_> = now.iter().map(Guidance::topic).collect();
+        let kept: HashSet<_> = now.iter().map(Instruction::topic).collect();
         let gone: Vec<_> = files
             .into_iter()
             .filter(|path| !kept.contains(&*guidance::topic(Path::new(path))))
-            .map(Guidance::withdrawal)
+            .map(Instruction::withdrawal)
             .collect();
         [gone, now].concat()
     }
 
     /// The rules whose files are `wanted`, whatever their trigger.
-    pub fn matching(&self, wanted: impl Fn(&Path) -> bool) -> Vec<Guidance> {
+    pub fn matching(&self, wanted: impl Fn(&Path) -> bool) -> Vec<Instruction> {
         let nested = self.nested.lock();
         self.rules
             .iter()
@@ -148,7 +148,7 @@ impl Instructions {
     }
 
     /// The rules that `prompt` calls for with `@name`.
-    pub fn mentioned(&self, prompt: &str) -> Vec<Guidance> {
+    pub fn mentioned(&self, prompt: &str) -> Vec<Instruction> {
         let mentions = prompt
             .split_whitespace()
             .filter_map(|word| word.strip_prefix('@'));
@@ -163,7 +163,7 @@ impl Instructions {
     }
 
     /// The rules that touching `paths` brings in, and the problems of any files read for that.
-    pub fn touched(&self, project: &Project, paths: &[PathBuf]) -> (Vec<Guidance>, Vec<String>) {
+    pub fn touched(&self, project: &Project, paths: &[PathBuf]) -> (Vec<Instruction>, Vec<String>) {
         let mut reader = Reader {
             project,
             problems: Vec::new(),
@@ -193,7 +193,7 @@ impl Instructions {
             .iter()
             .filter_map(Rule::description)
             .map(|(path, description)| {
-                Guidance::new(
+                Instruction::new(
                     &path.to_string_lossy(),
                     format!(
                         "Read {} when it fits the task: {description}",

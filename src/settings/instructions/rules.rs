@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use globset::{Glob, GlobBuilder, GlobSet};
 
-use super::Guidance;
+use super::Instruction;
 use super::files::{self, Reader};
 use crate::settings::project::RULE_FOLDERS;
 
@@ -32,7 +32,7 @@ pub struct Rule {
     /// The folder that it holds for.
     pub base: PathBuf,
     pub trigger: Trigger,
-    pub guidance: Guidance,
+    pub guidance: Instruction,
 }
 
 impl Rule {
@@ -94,7 +94,7 @@ impl Reader<'_> {
             path: path.into(),
             base: base.into(),
             trigger,
-            guidance: Guidance::rule(path, scope, body),
+            guidance: Instruction::rule(path, scope, body),
         };
         let mut rules: Vec<_> = always
             .iter()

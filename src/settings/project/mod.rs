@@ -1,6 +1,6 @@
 //! A workspace as it is set up now: its settings, ignore files, trust and grants, and the policy that they make.
 
-mod fence;
+mod sandbox;
 
 mod ignores;
 mod links;
@@ -14,12 +14,12 @@ use ignores::Ignores;
 use parking_lot::RwLock;
 use record::Record;
 use settings::Settings;
-pub use settings::{HookSpec, Powers, ServerSpec};
+pub use settings::{HookSpec, ServerSpec, TrustedSettings};
 
 use crate::base::paths;
 use crate::base::text::Digest;
 use crate::permissions::sensitive::CONTROL_NAMES;
-use crate::permissions::{Anchors, Grant, Place, Policy, Rule, Rules, Stance};
+use crate::permissions::{Anchors, Grant, Policy, ResolvedPath, Rule, Rules, Stance};
 
 use crate::settings::locations::Dirs;
 use crate::settings::team::Team;
@@ -37,20 +37,20 @@ const SOURCE_CACHES: [&str; 7] = [
 
 /// Where a session works. The paths are spelled as the editor gave them.
 #[derive(Clone, PartialEq)]
-pub struct Site {
+pub struct WorkspaceRoots {
     pub cwd: PathBuf,
     pub additional: Vec<PathBuf>,
     pub saved_output: PathBuf,
 }
 
 pub struct Project {
-    pub site: Site,
+    pub roots: WorkspaceRoots,
     pub dirs: Arc<Dirs>,
     pub team: Arc<Team>,
     /// The user's own, and the repository's if they are trusted.
-    pub powers: Powers,
+    pub trusted_settings: TrustedSettings,
     /// The repository's, trusted or not.
-    pub offered: Powers,
+    pub offered: TrustedSettings,
     pub trusted: bool,
     root: PathBuf,
     problems: Vec<String>,
@@ -76,8 +76,8 @@ pub const SKILL_FOLDERS: [&str; 4] = [
 ];
 
 impl Project {
-    pub fn load(dirs: Arc<Dirs>, site: Site, team: Arc<Team>) -> Self {
-        let root = paths::resolve(&site.cwd);
+    pub fn load(dirs: Arc<Dirs>, roots: WorkspaceRoots, team: Arc<Team>) -> Self {
+        let root = paths::resolve(&roots.cwd);
 
         let folders = paths::from_repository_root(&root);
         let (user, repository) = (Settings::of_user(&dirs), Settings::of_repository(&folders));
@@ -85,13 +85,14 @@ impl Project {
         let record = Record::load(&dirs, &root)
             .map_err(|error| problems.push(error))
             .unwrap_or_default();
-        let offered = repository.powers;
-        let trusted = offered == Powers::default() || record.trusted == Some(fingerprint(&offered));
-        let mut powers = user.powers;
+        let offered = repository.trusted_settings;
+        let trusted =
+            offered == TrustedSettings::default() || record.trusted == Some(fingerprint(&offered));
+        let mut trusted_settings = user.trusted_settings;
         if trusted {
-            powers.allow.extend(offered.allow.clone());
-            powers.hooks.extend(offered.hooks.clone());
-            powers.servers.extend(offered.servers.clone());
+            trusted_settings.allow.extend(offered.allow.clone());
+            trusted_settings.hooks.extend(offered.hooks.clone());
+            trusted_settings.servers.extend(offered.servers.clone());
         }
 
         // A relative restriction holds from the repository's root and from the working folder alike.
@@ -128,7 +129,7 @@ impl Project {
             }
             rules
         };
-        let mut allow = parse(&[&powers.allow, &team.allow], Stance::Permits);
+        let mut allow = parse(&[&trusted_settings.allow, &team.allow], Stance::Permits);
         allow.extend(
             record
                 .grants
@@ -156,8 +157,8 @@ impl Project {
         let existing = |paths: Vec<PathBuf>| {
             resolved(paths.into_iter().filter(|path| path.exists()).collect())
         };
-        let roots = [vec![root.clone()], resolved(site.additional.clone())].concat();
-        let ignores = Ignores::new(&dirs.home, &roots);
+        let real_roots = [vec![root.clone()], resolved(roots.additional.clone())].concat();
+        let ignores = Ignores::new(&dirs.home, &real_roots);
         // A repository's skill folders are not resolved: a link there must not open what it points to.
         let skills_above = folders.iter().flat_map(|dir| {
             SKILL_FOLDERS
@@ -193,7 +194,7 @@ impl Project {
             libraries: [
                 libraries,
                 skills_above.collect(),
-                vec![paths::resolve(&site.saved_output)],
+                vec![paths::resolve(&roots.saved_output)],
             ]
             .concat(),
             sealed: resolved(
@@ -214,13 +215,13 @@ impl Project {
             command_cap: team.command_cap,
             sandbox_required: team.sandbox_required,
             anchors: anchors[0].clone(),
-            roots,
+            roots: real_roots,
         };
         Self {
-            site,
+            roots,
             dirs,
             team,
-            powers,
+            trusted_settings,
             offered,
             trusted,
             root,
@@ -249,18 +250,18 @@ impl Project {
     }
 
     /// Where a path from the model leads.
-    pub fn place(&self, path: impl AsRef<Path>) -> Place {
+    pub fn place(&self, path: impl AsRef<Path>) -> ResolvedPath {
         let path = path.as_ref();
         let absolute = match path.strip_prefix("~") {
             Ok(rest) => self.dirs.home.join(rest),
-            Err(_) => self.site.cwd.join(
+            Err(_) => self.roots.cwd.join(
                 path.to_str()
                     .map(|text| paths::from_uri(text).unwrap_or_else(|| paths::native(text)))
                     .as_deref()
                     .unwrap_or(path),
             ),
         };
-        let mut place = Place {
+        let mut place = ResolvedPath {
             given: paths::tidy(&absolute),
             real: paths::resolve(&absolute),
             ignored: false,
@@ -271,8 +272,8 @@ impl Project {
     }
 
     /// The place of a path that a walk found, which has no links in it.
-    pub fn found(&self, real: PathBuf) -> Place {
-        Place {
+    pub fn found(&self, real: PathBuf) -> ResolvedPath {
+        ResolvedPath {
             given: real.clone(),
             ignored: self.ignores.cover(&real),
             real,
@@ -282,7 +283,7 @@ impl Project {
     /// `path` as short as it can be said from the working folder.
     pub fn shorten(&self, path: &Path) -> String {
         let relative = path
-            .strip_prefix(&self.site.cwd)
+            .strip_prefix(&self.roots.cwd)
             .or_else(|_| path.strip_prefix(&self.root))
             .unwrap_or(path);
         if relative.as_os_str().is_empty() {
@@ -321,6 +322,6 @@ impl Project {
     }
 }
 
-fn fingerprint(powers: &Powers) -> Digest {
-    Digest::of(serde_json::json!(powers).to_string())
+fn fingerprint(trusted_settings: &TrustedSettings) -> Digest {
+    Digest::of(serde_json::json!(trusted_settings).to_string())
 }

@@ -9,7 +9,7 @@ use super::{Project, record};
 use crate::base::paths;
 use crate::conversation::choices::Mode;
 use crate::permissions::sensitive::CONTROL_NAMES;
-use crate::permissions::{Fence, Place};
+use crate::permissions::{ResolvedPath, SandboxSpec};
 
 /// Made by tools, too large to look through for each command, and full of test keys.
 const GENERATED: [&str; 8] = [
@@ -25,7 +25,7 @@ const GENERATED: [&str; 8] = [
 
 impl Project {
     /// `named` are the files that the command names. Walks the workspace, so it belongs off the runtime's thread.
-    pub fn fence(&self, mode: Mode, named: &[Place]) -> Fence {
+    pub fn sandbox_spec(&self, mode: Mode, named: &[ResolvedPath]) -> SandboxSpec {
         let policy = self.policy();
         let dirs = &self.dirs;
         let stores = policy.key_stores.iter().cloned();
@@ -41,14 +41,14 @@ impl Project {
             .roots
             .iter()
             .flat_map(|root| CONTROL_NAMES.map(|name| paths::resolve(&root.join(name))));
-        let mut fence = Fence {
+        let mut sandbox_spec = SandboxSpec {
             writable: policy.roots.clone(),
             pinned: Default::default(),
             read_only: control
                 .chain(policy.control.clone())
                 .filter(in_workspace)
                 .collect(),
-            saved_output: paths::resolve(&self.site.saved_output),
+            saved_output: paths::resolve(&self.roots.saved_output),
             hidden: stores
                 .chain(private)
                 .chain(policy.guarded_paths())
@@ -62,13 +62,13 @@ impl Project {
                     .join(record::workspace_key(self.root()).as_str()),
             ),
         };
-        fence.hidden.extend(
+        sandbox_spec.hidden.extend(
             named
                 .iter()
                 .filter(|place| policy.conceals(place, mode))
                 .map(|place| place.real.clone()),
         );
-        let fence = Mutex::new(fence);
+        let sandbox_spec = Mutex::new(sandbox_spec);
         let mut walk = WalkBuilder::new(self.root());
         policy.roots[1..]
             .iter()
@@ -89,16 +89,16 @@ impl Project {
                     return WalkState::Skip;
                 }
                 if policy.conceals(&place, mode) {
-                    fence.lock().hidden.push(place.real);
+                    sandbox_spec.lock().hidden.push(place.real);
                 } else if policy.freezes(&place, mode) && in_workspace(&place.real) {
-                    fence.lock().read_only.push(place.real);
+                    sandbox_spec.lock().read_only.push(place.real);
                 } else {
                     return WalkState::Continue;
                 }
                 WalkState::Skip
             })
         });
-        let mut fence = fence.into_inner();
+        let mut sandbox_spec = sandbox_spec.into_inner();
         let moved = |path: &Path| {
             self.found(
                 self.root()
@@ -106,23 +106,23 @@ impl Project {
                     .join(path.file_name().unwrap_or_default()),
             )
         };
-        let hidden = fence
+        let hidden = sandbox_spec
             .hidden
             .iter()
             .filter(|path| !policy.conceals(&moved(path), mode));
         let by_path = hidden.chain(
-            fence
+            sandbox_spec
                 .read_only
                 .iter()
                 .filter(|path| !policy.freezes(&moved(path), mode)),
         );
         let folders = by_path.flat_map(|path| path.ancestors().skip(1).map(Path::to_owned));
-        fence.pinned = folders
+        sandbox_spec.pinned = folders
             .filter(|folder| {
                 in_workspace(folder) && !policy.roots.contains(folder) && folder.is_dir()
             })
             .collect();
-        fence
+        sandbox_spec
     }
 }
 

@@ -39,7 +39,7 @@ pub struct ServerSpec {
 
 /// What lets things happen unasked. A repository's powers wait for trust.
 #[derive(Clone, Default, PartialEq, Serialize)]
-pub struct Powers {
+pub struct TrustedSettings {
     pub allow: Vec<String>,
     pub hooks: Vec<HookSpec>,
     pub servers: Vec<ServerSpec>,
@@ -47,7 +47,7 @@ pub struct Powers {
 
 #[derive(Default)]
 pub struct Settings {
-    pub powers: Powers,
+    pub trusted_settings: TrustedSettings,
     pub ask: Vec<String>,
     pub deny: Vec<String>,
     pub problems: Vec<String>,
@@ -126,7 +126,7 @@ impl Settings {
             let file: ConfigFile = settings.parse(path);
             settings.incomplete |= settings.problems.len() > before;
             let Permissions { allow, ask, deny } = file.permissions.unwrap_or_default();
-            settings.powers.allow.extend(allow);
+            settings.trusted_settings.allow.extend(allow);
             settings.ask.extend(ask);
             settings.deny.extend(deny);
             settings.add_hooks(path, &file.hooks);
@@ -183,7 +183,7 @@ impl Settings {
                     {
                         Some(command) => {
                             let matcher = matcher.clone().unwrap_or_default();
-                            self.powers.hooks.push(HookSpec {
+                            self.trusted_settings.hooks.push(HookSpec {
                                 event: event.clone(),
                                 matcher,
                                 command,
@@ -201,7 +201,7 @@ impl Settings {
     fn add_servers(&mut self, path: &Path, servers: &Value) {
         for (name, server) in servers.as_object().into_iter().flatten() {
             match ServerSpec::deserialize(spelled_out(server)) {
-                Ok(spec) => self.powers.servers.push(ServerSpec {
+                Ok(spec) => self.trusted_settings.servers.push(ServerSpec {
                     name: name.clone(),
                     cwd: folder_of(path)
                         .into_iter()
@@ -281,7 +281,7 @@ fn spelled_out(server: &Value) -> Value {
     server
 }
 
-impl Powers {
+impl TrustedSettings {
     /// Each one as a line that shows all that it would run.
     pub fn lines(&self) -> Vec<String> {
         let rules = self.allow.iter().map(|rule| format!("allow {rule}"));
@@ -311,7 +311,7 @@ impl Powers {
         rules
             .chain(hooks)
             .chain(servers)
-            .map(|line| crate::base::text::visible(&line))
+            .map(|line| crate::base::text::reveal_hidden(&line))
             .collect()
     }
 }
