@@ -2,6 +2,7 @@
 
 pub mod account;
 mod answer;
+pub mod chat;
 pub mod connect;
 mod error;
 mod family;
