@@ -188,7 +188,7 @@ impl Methods {
                 );
                 reply(
                     acp::NewSessionResponse::new(id.to_string())
-                        .config_options(shapes::options(&session.options())),
+                        .config_options(shapes::options(&session.options.current())),
                 )
             }
             "session/load" => {
@@ -215,7 +215,7 @@ impl Methods {
                 session.replay(&entries).await;
                 reply(
                     acp::LoadSessionResponse::new()
-                        .config_options(shapes::options(&session.options())),
+                        .config_options(shapes::options(&session.options.current())),
                 )
             }
             "session/resume" => {
@@ -241,7 +241,7 @@ impl Methods {
                     .await?;
                 reply(
                     acp::ResumeSessionResponse::new()
-                        .config_options(shapes::options(&session.options())),
+                        .config_options(shapes::options(&session.options.current())),
                 )
             }
             "session/list" => self.list(call.params()?).await,
@@ -333,6 +333,7 @@ impl Methods {
             .parse()
             .map_err(|_| invalid(format!("There is no option {}.", request.config_id)))?;
         session
+            .options
             .set(
                 setting,
                 &request
@@ -343,10 +344,10 @@ impl Methods {
             )
             .await?;
         if setting != Setting::Mode {
-            session.remember_model().await;
+            session.options.remember_model().await;
         }
         reply(acp::SetSessionConfigOptionResponse::new(shapes::options(
-            &session.options(),
+            &session.options.current(),
         )))
     }
 

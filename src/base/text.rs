@@ -85,6 +85,15 @@ pub fn escape_markdown(text: &str) -> String {
         .replace("]:", "]&#58;")
 }
 
+/// A Markdown list of plain lines.
+pub fn bullets(lines: impl IntoIterator<Item = String>) -> String {
+    let items: Vec<_> = lines
+        .into_iter()
+        .map(|line| format!("- {}", escape_markdown(&line)))
+        .collect();
+    items.join("\n")
+}
+
 /// The text of a file: UTF-8, or what its byte order mark names.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0

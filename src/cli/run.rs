@@ -101,7 +101,7 @@ async fn turn(
             (Setting::ThoughtLevel, &effort),
         ] {
             if let Some(value) = value {
-                session.set(setting, value).await?;
+                session.options.set(setting, value).await?;
             }
         }
         Ok::<_, Error>((session, prompt))

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use futures::StreamExt;
 
+use crate::agent::Message;
 use crate::base::image::Image;
 use crate::base::{disk, paths};
 use crate::conversation::transcript::Prompt;
@@ -49,7 +50,7 @@ impl Input {
         }
     }
 
-    pub(super) fn linked_files(&self) -> Vec<PathBuf> {
+    fn linked_files(&self) -> Vec<PathBuf> {
         let path = |part: &Part| match part {
             // A fragment names lines.
             Part::ResourceLink { uri } => paths::from_uri(uri.split('#').next()?),
@@ -58,8 +59,8 @@ impl Input {
         self.0.iter().filter_map(path).collect()
     }
 
-    /// The prompt, and what the user should hear of parts that were left out.
-    pub(super) async fn into_prompt(self) -> (Prompt, Vec<String>) {
+    pub(super) async fn into_message(self) -> Message {
+        let linked_files = self.linked_files();
         let (mut prompt, mut attached, mut problems) =
             (Prompt::default(), String::new(), Vec::new());
         let mut images = Vec::new();
@@ -97,6 +98,10 @@ impl Input {
         }
         attached.extend(problems.iter().map(|problem| format!("\n[{problem}]")));
         prompt.expanded = (!attached.is_empty()).then(|| format!("{}{attached}", prompt.typed));
-        (prompt, problems)
+        Message {
+            prompt: prompt.into(),
+            linked_files,
+            problems,
+        }
     }
 }

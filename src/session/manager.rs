@@ -1,14 +1,14 @@
 //! The open sessions of this process.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio_util::sync::CancellationToken;
 
-use super::{Error, Session};
+use super::error::Error;
+use super::open_session::{Session, SessionOptions};
 use crate::base::stored_path::StoredPath;
 use crate::base::{disk, paths};
 use crate::cascade::account::Account;
@@ -17,42 +17,14 @@ use crate::conversation::host::Host;
 use crate::conversation::journal::Journal;
 use crate::conversation::store::{self, Contents, Header, Log, SessionId};
 use crate::conversation::transcript::{Entry, Remark};
-use crate::process::Jobs;
-use crate::settings::project::{ServerSpec, WorkspaceRoots};
-use crate::workspace::Workspace;
 
 /// An editor that reloads starts the new agent while the old one is still ending its turn.
 const BUSY_TRIES: usize = 20;
 const BUSY_PAUSE: Duration = Duration::from_millis(50);
 
-/// What an editor says as it opens a session.
-#[derive(Default)]
-pub struct SessionOptions {
-    pub cwd: PathBuf,
-    pub additional: Vec<PathBuf>,
-    pub servers: Vec<ServerSpec>,
-    pub system_prompt: Option<String>,
-}
-
 pub struct SessionManager {
     pub account: Arc<Account>,
     sessions: Mutex<HashMap<SessionId, Arc<Session>>>,
-}
-
-impl SessionOptions {
-    fn check(&self) -> Result<(), Error> {
-        match [&self.cwd]
-            .into_iter()
-            .chain(&self.additional)
-            .find(|path| !path.is_absolute() || !path.is_dir())
-        {
-            Some(path) => Err(Error::Invalid(format!(
-                "{} is not the absolute path of a folder.",
-                path.display()
-            ))),
-            None => Ok(()),
-        }
-    }
 }
 
 impl SessionManager {
@@ -100,30 +72,18 @@ impl SessionManager {
     ) -> Result<(Arc<Session>, Vec<Entry>), Error> {
         options.check()?;
         if let Ok(open) = self.get(id) {
-            let SessionOptions {
-                cwd,
-                additional,
-                servers,
-                system_prompt,
-            } = &options;
-            if (cwd, additional, servers, system_prompt)
-                == (
-                    &open.roots.cwd,
-                    &open.roots.additional,
-                    &open.editor_servers,
-                    &open.client_prompt,
-                )
-            {
-                return Ok((open.clone(), open.journal.entries()?));
+            if open.was_opened_with(&options) {
+                return Ok((open.clone(), open.entries()?));
             }
             self.close(id).await;
         }
         let folder = id.folder(&self.account.dirs.sessions());
-        let mut tries = 1..BUSY_TRIES;
+        let mut tries = 0;
         let (log, mut entries) = loop {
             let folder = folder.clone();
+            tries += 1;
             match disk::blocking(move || Log::open(folder)).await {
-                Err(store::Error::Busy) if tries.next().is_some() => {
+                Err(store::Error::Busy) if tries < BUSY_TRIES => {
                     tokio::time::sleep(BUSY_PAUSE).await
                 }
                 opened => break opened?,
@@ -143,36 +103,7 @@ impl SessionManager {
         options: SessionOptions,
         journal: Arc<Journal>,
     ) -> Arc<Session> {
-        let saved_output = id.folder(&self.account.dirs.sessions()).join("output");
-        let closed = CancellationToken::new();
-        let session = Arc::new(Session {
-            id,
-            account: self.account.clone(),
-            jobs: Arc::new(Jobs::new(saved_output.clone())),
-            roots: WorkspaceRoots {
-                cwd: options.cwd,
-                additional: options.additional,
-                saved_output,
-            },
-            editor_servers: options.servers,
-            client_prompt: options.system_prompt,
-            workspace: Arc::new(Workspace::new(journal.host.clone(), &self.account.dirs, id)),
-            journal,
-            servers: Default::default(),
-            inbox: Default::default(),
-            turn: Default::default(),
-            prompts: Mutex::new(closed.child_token()),
-            closed,
-            shown_options: Mutex::default(),
-            shown_powers: Mutex::default(),
-            warmed: Default::default(),
-        });
-        tokio::spawn(
-            session
-                .closed
-                .clone()
-                .run_until_cancelled_owned(session.journal.clone().keep_saving()),
-        );
+        let session = Session::start(id, self.account.clone(), options, journal);
         self.sessions.lock().entry(id).or_insert(session).clone()
     }
 
@@ -180,7 +111,6 @@ impl SessionManager {
         let session = self.sessions.lock().remove(&id);
         if let Some(session) = session {
             session.close().await;
-            session.journal.save_pending();
         }
     }
 

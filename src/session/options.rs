@@ -1,13 +1,20 @@
-//! The mode, model and effort as the editor's pickers.
+//! What the editor offers the user to pick: the mode, the model, the effort and the slash commands.
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use strum::VariantArray;
 
-use super::{Error, Session};
+use super::command_list;
+use super::error::Error;
+use crate::base::disk;
 use crate::cascade::Selected;
-use crate::cascade::account::report;
+use crate::cascade::account::{Account, report};
 use crate::conversation::choices::{self, Effort, Mode};
-use crate::conversation::host::{Event, OptionChoice, OptionList, Setting};
+use crate::conversation::host::{CommandInfo, Event, OptionChoice, OptionList, Setting};
+use crate::conversation::journal::Journal;
 use crate::settings::config::Config;
+use crate::settings::instructions::Instructions;
 
 /// Stands for a model or effort that is left to the account.
 const DEFAULT: &str = "default";
@@ -25,9 +32,48 @@ fn effort_value(effort: Option<Effort>) -> String {
     effort.map_or(DEFAULT.into(), |effort| effort.to_string())
 }
 
-impl Session {
+pub struct Options {
+    account: Arc<Account>,
+    journal: Arc<Journal>,
+    /// A hash of the options that the editor has.
+    shown_options: Mutex<Option<u64>>,
+    shown_commands: Mutex<Vec<CommandInfo>>,
+}
+
+impl Options {
+    pub fn new(account: Arc<Account>, journal: Arc<Journal>) -> Self {
+        Self {
+            account,
+            journal,
+            shown_options: Mutex::default(),
+            shown_commands: Mutex::default(),
+        }
+    }
+
+    pub async fn show_commands_if_changed(&self, instructions: &Instructions) {
+        let all = command_list::list(instructions);
+        if std::mem::replace(&mut *self.shown_commands.lock(), all.clone()) != all {
+            self.journal.host.show(Event::Commands(&all)).await;
+        }
+    }
+
+    /// The model in use, in a line.
+    pub fn describe_model(&self) -> String {
+        let roster = self
+            .account
+            .catalog
+            .borrow()
+            .allowed
+            .clone()
+            .unwrap_or_default();
+        match roster.select(&self.journal.choices()) {
+            Some(selected) => format!("Model: {selected}. {}", report::variant(selected.variant)),
+            None => "Model: the account's default".into(),
+        }
+    }
+
     /// The options as they are now. The caller passes them to the editor.
-    pub fn options(&self) -> Vec<OptionList> {
+    pub fn current(&self) -> Vec<OptionList> {
         let options = self.pickers();
         *self.shown_options.lock() = Some(Self::fingerprint(&options));
         options
@@ -94,7 +140,7 @@ impl Session {
     }
 
     /// Sends the options if they differ from what the editor has.
-    pub(super) async fn show_options(&self) {
+    pub(super) async fn show_if_changed(&self) {
         let options = self.pickers();
         let now = Some(Self::fingerprint(&options));
         if std::mem::replace(&mut *self.shown_options.lock(), now) != now {
@@ -102,10 +148,11 @@ impl Session {
         }
     }
 
-    pub(super) async fn follow_options(&self) {
+    /// Keeps the editor's options current. Never returns.
+    pub(super) async fn follow(&self) {
         let mut catalog = self.account.catalog.subscribe();
         loop {
-            self.show_options().await;
+            self.show_if_changed().await;
             tokio::select! {
                 _ = catalog.changed() => {}
                 () = self.journal.choices_changed.notified() => {}
@@ -143,14 +190,12 @@ impl Session {
             Some(roster) => roster,
             None => self.account.reload().client?.roster().await?,
         };
-        let found = name.map_or_else(
-            || {
-                roster
-                    .select(&self.journal.choices())
-                    .ok_or("There is no model".into())
-            },
-            |name| roster.find(name),
-        );
+        let found = match name {
+            Some(name) => roster.find(name).map_err(|why| why.to_string()),
+            None => roster
+                .select(&self.journal.choices())
+                .ok_or("There is no model".into()),
+        };
         let mut selected =
             found.map_err(|why| Error::Invalid(format!("{why}. /models lists them.")))?;
         if let Some(word) = effort {
@@ -180,11 +225,13 @@ impl Session {
 
     /// Makes the session's model and effort the default for new ones.
     pub async fn remember_model(&self) {
-        let failure = Config::remember(&self.account.dirs, &self.journal.choices()).err();
-        self.journal
-            .tell_user_once(Vec::from_iter(
-                failure.map(|why| format!("This choice is not kept for new sessions. {why}")),
-            ))
-            .await;
+        let (dirs, choices) = (self.account.dirs.clone(), self.journal.choices());
+        if let Err(why) = disk::blocking(move || Config::remember(&dirs, &choices)).await {
+            self.journal
+                .tell_user_once(vec![format!(
+                    "This choice is not kept for new sessions. {why}"
+                )])
+                .await;
+        }
     }
 }

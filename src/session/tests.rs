@@ -1,7 +1,11 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use std::sync::Arc;
+
 use super::*;
-use crate::conversation::host::{Consent, Host, Permission};
+use crate::cascade::account::Account;
+use crate::conversation::host::{Consent, Event, Host, Permission};
+use crate::conversation::store::SessionId;
 use crate::settings::locations::Dirs;
 
 /// No input is known to cause a panic, so this host has one, at the first reply.

@@ -1,155 +1,170 @@
-//! From a prompt to the agent's loop: reading the workspace afresh, hooks, and what the model must be told first.
+//! From a prompt to the agent's loop: reading the account and the workspace afresh, and what the model is told first.
 
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::{Error, Input, Session, Stop, Surveyed, Turns, commands, input, until_cancelled};
-use crate::agent::{Agent, Role};
-use crate::base::text;
-use crate::cascade::{Encoder, ErrorKind};
+use super::error::Error;
+use super::input::{self, Input};
+use super::options::Options;
+use super::project_setup::ProjectSetup;
+use super::turn_slot::TurnGuard;
+use crate::agent::{Agent, Message, Role, Stop, TurnContext};
+use crate::base::{secrets, text};
+use crate::cascade::ErrorKind;
+use crate::cascade::account::Account;
+use crate::cascade::chat::{Chat, Connection};
 use crate::conversation::host::Event;
-use crate::conversation::transcript::{Entry, Prompt, Remark};
+use crate::conversation::journal::Journal;
+use crate::conversation::store::SessionId;
+use crate::conversation::transcript::{Entry, Prompt};
+use crate::process::Jobs;
 use crate::process::hooks::{HookEvent, Hooks};
-use crate::settings::instructions::Instruction;
+use crate::settings::instructions::{Instruction, Instructions};
 use crate::settings::team::Origin;
-use crate::tools::TurnContext;
+use crate::tools::ToolEnv;
+use crate::workspace::Workspace;
 
 const MAX_TITLE: usize = 80;
-const MAX_ATTACHED_FILES: usize = 8;
-/// A turn spends quota, so the figures are fetched after it, at most this often.
-const QUOTA_AGE: Duration = Duration::from_millis(250);
 
-impl Session {
+pub struct Turn<'a> {
+    pub guard: TurnGuard<'a>,
+    pub cancel: &'a CancellationToken,
+    pub session: SessionId,
+    pub account: &'a Arc<Account>,
+    pub journal: &'a Arc<Journal>,
+    pub setup: &'a ProjectSetup,
+    pub options: &'a Options,
+    pub workspace: &'a Arc<Workspace>,
+    pub jobs: &'a Arc<Jobs>,
+    /// What the editor adds to the system prompt.
+    pub editor_prompt: Option<&'a str>,
+}
+
+impl Turn<'_> {
     /// `task` is the prompt that a built-in command stands for.
-    pub(super) async fn run_turn(
-        &self,
-        input: Input,
-        task: Option<&str>,
-        cancel: &CancellationToken,
-    ) -> Result<Stop, Error> {
-        let mut turns = until_cancelled(cancel, self.turn.lock()).await?;
-        self.inbox.open();
+    #[tracing::instrument(name = "turn", skip_all, fields(session = %self.session))]
+    pub async fn run(mut self, input: Input, task: Option<&str>) -> Result<Stop, Error> {
         self.workspace.turn_starts();
-        let result = self.converse(&mut turns, input, task, cancel).await;
-        // Kept for the next turn, unless a hook should have seen it first.
-        let is_guarded = turns.surveyed.project.as_ref().is_some_and(|project| {
-            Hooks::new(project, self.id, self.jobs.clone())
-                .exist_for(HookEvent::UserPromptSubmit, None)
-        });
-        for unread in self.inbox.close() {
-            let unsent = Remark::Notice(format!(
-                "The turn ended before this was sent: {}",
-                unread.typed
-            ));
-            self.journal
-                .record(if is_guarded {
-                    Entry::Remark(unsent)
-                } else {
-                    Entry::Steer(Arc::new(unread))
-                })
-                .await;
-        }
-        cancel.run_until_cancelled(self.workspace.turn_ends()).await;
+        let result = self.converse(input, task).await;
+        self.keep_unread_messages().await;
+        self.cancel
+            .run_until_cancelled(self.workspace.turn_ends())
+            .await;
         self.journal.host.show(Event::Settled).await;
         result
     }
 
-    async fn converse(
-        &self,
-        turns: &mut Turns,
+    /// `false` if there was nothing to replace.
+    pub async fn compact(&mut self, focus: &str) -> Result<bool, Error> {
+        let (mut agent, _) = self.make_agent().await?;
+        Ok(agent.compact(focus).await?)
+    }
+
+    async fn converse(&mut self, input: Input, task: Option<&str>) -> Result<Stop, Error> {
+        let (mut agent, problems) = self.make_agent().await?;
+        let result = self.answer(&mut agent, input, task, problems).await;
+        self.guard.memory.encoder = agent.chat.end_turn();
+        result
+    }
+
+    async fn answer(
+        &mut self,
+        agent: &mut Agent,
         input: Input,
         task: Option<&str>,
-        cancel: &CancellationToken,
+        problems: Vec<String>,
     ) -> Result<Stop, Error> {
-        let Turns {
-            encoder,
-            surveyed,
-            session_start,
-        } = turns;
-        let (mut agent, mut problems) = self.agent(encoder, surveyed, cancel).await?;
-        let turn = agent.turn.clone();
-        let linked = input.linked_files();
-        let (mut prompt, left_out) = input.into_prompt().await;
-        let expansion = input::slash(&prompt.typed).and_then(|(name, rest)| {
-            match turn.instructions.skills.get(&name) {
-                Some(skill) => Some(skill.expand(&name, rest)),
-                None => Some(format!("{}\n\n{rest}", task?)),
-            }
-        });
-        if let Some(expansion) = expansion {
-            prompt.expanded = Some(expansion + &prompt.text()[prompt.typed.len()..]);
-        }
-        if prompt.text().trim().is_empty() && prompt.images.is_empty() {
+        let mut message = input.into_message().await;
+        expand_command(&mut message, &agent.turn.env.instructions, task);
+        if message.prompt.text().trim().is_empty() && message.prompt.images.is_empty() {
             return Err(Error::Invalid("The message is empty.".into()));
         }
 
-        if session_start.is_none() {
-            *session_start = Some(
-                agent
-                    .hook(HookEvent::SessionStart, None, || json!({}))
-                    .await?
-                    .context,
-            );
+        if self.guard.memory.session_start.is_none() {
+            let output = agent
+                .turn
+                .fire_hooks(self.journal, HookEvent::SessionStart, None, || json!({}))
+                .await?;
+            self.guard.memory.session_start = Some(output.context);
         }
-        let Some(context) = agent.admit(&prompt).await? else {
+        let Some(hook_context) = agent.admit(&message).await? else {
             return Ok(Stop::Refusal);
         };
 
-        let title = title_of(&prompt);
+        let title = title_of(&message.prompt);
         let is_untitled = self
             .journal
             .header()
             .is_some_and(|header| header.title.is_empty());
         let _writing = self.journal.begin(Some(&title)).await?;
-        let mentioned = turn.instructions.mentioned(&prompt.typed);
-        self.journal.record(Entry::Prompt(Arc::new(prompt))).await;
+        self.journal
+            .record(Entry::Prompt(message.prompt.clone()))
+            .await;
         if is_untitled {
             self.journal.host.show(Event::Title(&title)).await;
         }
+        self.journal.tell_user_once(problems).await;
+
+        agent.brief(self.own_instructions()).await;
+        agent.deliver(&message, hook_context).await;
+        Ok(agent.run().await?)
+    }
+
+    /// An agent for the account and the workspace as they are now, and what is wrong with them. A cancel only cuts
+    /// its waits short, so that the prompt is still recorded.
+    async fn make_agent(&mut self) -> Result<(Agent, Vec<String>), Error> {
+        let (connection, mut problems) = self.connect().await?;
+        let (project, instructions) = self.setup.load(connection.team.clone()).await;
+        *self.setup.last_used.lock() = Some(project.clone());
+        self.setup.sync_servers(&project, &project.team);
+        self.cancel
+            .run_until_cancelled(self.setup.servers.settle())
+            .await;
+        self.options.show_commands_if_changed(&instructions).await;
+
+        let hooks = Hooks::new(&project, self.session, self.jobs.clone());
         problems.extend(
-            self.servers
+            [
+                project.problems(),
+                instructions.problems.clone(),
+                hooks.problems.clone(),
+            ]
+            .concat(),
+        );
+        problems.extend(self.setup.trust_notice(&project));
+        problems.extend(
+            self.setup
+                .servers
                 .all()
                 .iter()
                 .filter_map(|server| server.problem()),
         );
-        self.journal.tell_user_once(problems).await;
-        for problem in left_out {
-            self.journal.tell_user(problem).await;
-        }
-        let from_hooks = session_start
-            .iter()
-            .filter(|texts| !texts.is_empty())
-            .map(|texts| {
-                Instruction::new(
-                    "hook",
-                    format!("From the user's hook: {}", texts.join("\n")),
-                )
-            });
-        agent
-            .prepare(self.own_guidance().into_iter().chain(from_hooks).collect())
-            .await;
-        agent.tell(mentioned).await;
-        agent.pass_on(context).await;
-        agent
-            .attach(&linked[..linked.len().min(MAX_ATTACHED_FILES)])
-            .await;
-        let stop = agent.run().await;
-        drop(agent.client.plan(QUOTA_AGE));
-        Ok(stop?)
+
+        let env = ToolEnv {
+            project,
+            instructions: Arc::new(instructions),
+            workspace: self.workspace.clone(),
+            jobs: self.jobs.clone(),
+            mcp_tools: self.setup.servers.mcp_tools().into(),
+        };
+        let turn = TurnContext {
+            env,
+            hooks,
+            cancel: self.cancel.clone(),
+            asking: Default::default(),
+        };
+        let encoder = std::mem::take(&mut self.guard.memory.encoder);
+        let chat = Chat::new(connection, self.session.0, self.journal.clone(), encoder);
+        let role = Role::Main(self.guard.inbox.clone());
+        Ok((
+            Agent::new(Arc::new(turn), self.journal.clone(), chat, role),
+            problems,
+        ))
     }
 
-    /// An agent for the account and the workspace as they are now, and what is wrong with them.
-    pub(super) async fn agent<'a>(
-        &'a self,
-        encoder: &'a mut Encoder,
-        surveyed: &mut Surveyed,
-        cancel: &'a CancellationToken,
-    ) -> Result<(Agent<'a>, Vec<String>), Error> {
-        encoder.start_prompt();
+    async fn connect(&self) -> Result<(Connection, Vec<String>), Error> {
         let state = self.account.reload();
         let mut problems = state.problems;
         if state.client.is_err() {
@@ -159,85 +174,103 @@ impl Session {
         }
         let client = state.client?;
         client.prefetch();
-        // After a cancel here or below, the turn goes on as far as recording the prompt.
-        let team = cancel
+
+        let team = self
+            .cancel
             .run_until_cancelled(client.team())
             .await
             .unwrap_or_else(|| client.catalog().team());
         // If the key itself is refused, that error is the one to tell.
-        let is_key_refused = team.origin == Origin::Unknown
-            && matches!(cancel.run_until_cancelled(client.jwt()).await, Some(Err(error)) if error.kind == ErrorKind::Credentials);
+        let mut is_key_refused = false;
+        if team.origin == Origin::Unknown
+            && let Some(Err(error)) = self.cancel.run_until_cancelled(client.jwt()).await
+        {
+            is_key_refused = error.kind == ErrorKind::Credentials;
+        }
         if !is_key_refused {
             problems.extend(team.summary());
         }
-        let (project, instructions) = self.survey(team).await;
-        self.sync_servers(&project, &project.team);
-
-        cancel.run_until_cancelled(self.servers.settle()).await;
-        let commands = commands::list(&instructions);
-        if commands != surveyed.commands {
-            self.journal.host.show(Event::Commands(&commands)).await;
-            surveyed.commands = commands;
-        }
-        let hooks = Hooks::new(&project, self.id, self.jobs.clone());
-        problems.extend(
-            [
-                project.problems(),
-                instructions.problems.clone(),
-                hooks.problems.clone(),
-            ]
-            .concat(),
-        );
-        problems.extend(self.trust_notice(&project));
-        surveyed.project = Some(project.clone());
-        let turn = TurnContext {
-            account: self.account.clone(),
-            project,
-            instructions,
-            hooks,
-            mcp_tools: self.servers.mcp_tools(),
-            workspace: self.workspace.clone(),
-            jobs: self.jobs.clone(),
-            asking: Default::default(),
-        };
-        let (journal, role) = (self.journal.clone(), Role::Main(&self.inbox));
         Ok((
-            Agent {
-                turn: Arc::new(turn),
+            Connection {
+                account: self.account.clone(),
                 client,
-                journal,
-                conversation: self.id.0,
-                encoder,
-                cancel,
-                role,
-                routed: None,
+                team,
+                cancel: self.cancel.clone(),
             },
             problems,
         ))
     }
 
-    fn own_guidance(&self) -> Vec<Instruction> {
-        let first_folder: Option<PathBuf> = self.journal.header().map(|header| header.cwd);
-        let has_moved = first_folder.as_ref() != Some(&self.roots.cwd)
+    /// What holds for this session alone.
+    fn own_instructions(&self) -> Vec<Instruction> {
+        let mut own = Vec::new();
+        if let Some(text) = self.editor_prompt {
+            own.push(Instruction::new("client", text.to_owned()));
+        }
+
+        let cwd = &self.setup.roots.cwd;
+        let has_moved = self
+            .journal
+            .header()
+            .is_none_or(|header| header.cwd != *cwd)
             || self
                 .journal
                 .read(|transcript| transcript.told().contains_key("folder"));
-        let folder = has_moved.then(|| {
-            Instruction::new(
+        if has_moved {
+            own.push(Instruction::new(
                 "folder",
-                format!("The working folder is now {}.", self.roots.cwd.display()),
-            )
-        });
-        self.client_prompt
-            .iter()
-            .map(|text| Instruction::new("client", text.clone()))
-            .chain(folder)
-            .collect()
+                format!("The working folder is now {}.", cwd.display()),
+            ));
+        }
+
+        if let Some(said) = &self.guard.memory.session_start
+            && !said.is_empty()
+        {
+            own.push(Instruction::new(
+                "hook",
+                format!("From the user's hook: {}", said.join("\n")),
+            ));
+        }
+        own
+    }
+
+    /// A message that the turn did not get to is kept for the next, unless a hook should have seen it first.
+    async fn keep_unread_messages(&self) {
+        for Message { prompt, .. } in self.guard.inbox.close() {
+            let project = self.setup.last_used.lock().clone();
+            let hooks =
+                project.map(|project| Hooks::new(&project, self.session, self.jobs.clone()));
+            if hooks.is_some_and(|hooks| hooks.exist_for(HookEvent::UserPromptSubmit, None)) {
+                self.journal
+                    .tell_user(format!(
+                        "The turn ended before this was sent: {}",
+                        prompt.typed
+                    ))
+                    .await;
+            } else {
+                self.journal.record(Entry::Steer(prompt)).await;
+            }
+        }
     }
 }
 
+/// Puts the steps of a skill, or else `task`, in place of the slash command that a message starts with.
+fn expand_command(message: &mut Message, instructions: &Instructions, task: Option<&str>) {
+    let prompt = Arc::make_mut(&mut message.prompt);
+    let Some((name, rest)) = input::slash(&prompt.typed) else {
+        return;
+    };
+    let steps = match (instructions.skills.get(&name), task) {
+        (Some(skill), _) => skill.expand(&name, rest),
+        (None, Some(task)) => format!("{task}\n\n{rest}"),
+        (None, None) => return,
+    };
+    let attachments = &prompt.text()[prompt.typed.len()..];
+    prompt.expanded = Some(steps + attachments);
+}
+
 fn title_of(prompt: &Prompt) -> String {
-    let title = text::one_line(&crate::base::secrets::scrub(&prompt.typed), MAX_TITLE);
+    let title = text::one_line(&secrets::scrub(&prompt.typed), MAX_TITLE);
     if title.is_empty() {
         "An image".to_owned()
     } else {

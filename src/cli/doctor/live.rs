@@ -53,7 +53,7 @@ pub async fn round(account: &Arc<Account>) -> Finding {
                 listener.clone(),
             )
             .await?;
-        session.set(Setting::Mode, "normal").await?;
+        session.options.set(Setting::Mode, "normal").await?;
         let prompt =
             "Read word.txt with the read tool, and answer with the word in it and nothing else.";
         session

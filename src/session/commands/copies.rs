@@ -2,71 +2,70 @@
 
 use std::io::Write;
 
-use super::{Error, Session};
 use crate::base::{secrets, text};
 use crate::conversation::host::{self, Delivery, Event, Stage};
+use crate::conversation::journal::Journal;
 use crate::conversation::store::{self, Log, SessionId};
 use crate::conversation::transcript::{Diff, Entry};
+use crate::session::error::Error;
+use crate::session::project_setup::ProjectSetup;
+use crate::workspace::Workspace;
 
 const MAX_RESULT: usize = 4000;
 
-impl Session {
-    pub(super) fn fork(&self) -> Result<String, Error> {
-        let Some(mut header) = self
-            .journal
-            .header()
-            .filter(|header| !header.title.is_empty())
-        else {
-            return Ok("There is nothing to fork yet.".into());
-        };
-        header.title += " (fork)";
-        let (id, title) = (SessionId::mint(), text::escape_markdown(&header.title));
-        let mut log = Log::new(id.folder(&self.account.dirs.sessions()), header);
-        self.journal
-            .entries()?
-            .into_iter()
-            .for_each(|entry| log.push(entry));
-        self.workspace
-            .contents
-            .share_with(id)
-            .map_err(store::Error::from)?;
-        log.claim()?;
-        log.flush().map_err(store::Error::from)?;
-        Ok(format!(
-            "The copy is \"{title}\", session {id}. Open it from the editor's list of sessions, or with \
+pub fn fork(
+    journal: &Journal,
+    workspace: &Workspace,
+    setup: &ProjectSetup,
+) -> Result<String, Error> {
+    let Some(mut header) = journal.header().filter(|header| !header.title.is_empty()) else {
+        return Ok("There is nothing to fork yet.".into());
+    };
+    header.title += " (fork)";
+    let (id, title) = (SessionId::mint(), text::escape_markdown(&header.title));
+    let mut log = Log::new(id.folder(&setup.dirs.sessions()), header);
+    journal
+        .entries()?
+        .into_iter()
+        .for_each(|entry| log.push(entry));
+    workspace
+        .contents
+        .share_with(id)
+        .map_err(store::Error::from)?;
+    log.claim()?;
+    log.flush().map_err(store::Error::from)?;
+    Ok(format!(
+        "The copy is \"{title}\", session {id}. Open it from the editor's list of sessions, or with \
              `cascade-acp run --resume {id}`."
-        ))
-    }
+    ))
+}
 
-    pub(super) fn export(&self, path: &str) -> Result<String, Error> {
-        let path = match path.strip_prefix("~/") {
-            Some(rest) => self.account.dirs.home.join(rest),
-            None if path.is_empty() => self.roots.cwd.join(format!(
-                "session-{}.md",
-                jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S")
-            )),
-            None => self.roots.cwd.join(path),
-        };
-        let title = self
-            .journal
-            .header()
-            .map(|header| header.title)
-            .unwrap_or_default();
-        let page = format!(
-            "# {}{}\n",
-            text::escape_markdown(&title),
-            markdown(&self.journal.entries()?)
-        );
-        let written = std::fs::File::create_new(&path)
-            .and_then(|mut file| file.write_all(secrets::scrub(&page).as_bytes()));
-        written.map_err(|error| {
-            Error::Failed(format!("{} cannot be written: {error}", path.display()))
-        })?;
-        Ok(format!(
-            "Written to {}",
-            text::escape_markdown(&path.display().to_string())
-        ))
-    }
+pub fn export(journal: &Journal, setup: &ProjectSetup, path: &str) -> Result<String, Error> {
+    let path = match path.strip_prefix("~/") {
+        Some(rest) => setup.dirs.home.join(rest),
+        None if path.is_empty() => setup.roots.cwd.join(format!(
+            "session-{}.md",
+            jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S")
+        )),
+        None => setup.roots.cwd.join(path),
+    };
+    let title = journal
+        .header()
+        .map(|header| header.title)
+        .unwrap_or_default();
+    let page = format!(
+        "# {}{}\n",
+        text::escape_markdown(&title),
+        markdown(&journal.entries()?)
+    );
+    let written = std::fs::File::create_new(&path)
+        .and_then(|mut file| file.write_all(secrets::scrub(&page).as_bytes()));
+    written
+        .map_err(|error| Error::Failed(format!("{} cannot be written: {error}", path.display())))?;
+    Ok(format!(
+        "Written to {}",
+        text::escape_markdown(&path.display().to_string())
+    ))
 }
 
 fn markdown(entries: &[Entry]) -> String {

@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 
 use tokio_util::sync::CancellationToken;
 
-use super::account_commands::bullets;
-use super::{Error, Session};
 use crate::base::disk;
+use crate::base::text::bullets;
 use crate::base::text::{self, Digest};
+use crate::conversation::journal::Journal;
 use crate::conversation::store::{ContentError, Contents};
 use crate::conversation::transcript::{self, Change, Earlier, Entry, Kind};
+use crate::session::error::Error;
+use crate::session::project_setup::ProjectSetup;
 use crate::settings::project::Project;
+use crate::workspace::Workspace;
 use crate::workspace::{self, Landing};
 
 #[derive(Debug, thiserror::Error)]
@@ -45,119 +48,121 @@ impl From<ContentError> for NotReverted {
     }
 }
 
-impl Session {
-    pub(super) async fn undo(&self, cancel: &CancellationToken) -> Result<String, Error> {
-        let entries = self.journal.entries()?;
-        let turn = transcript::last_turn(&entries);
-        let Some(Entry::Prompt(prompt)) = turn.first() else {
-            return Ok("There is nothing to undo.".into());
-        };
-        let (mut changes, mut lasting, mut unfinished) =
-            (BTreeMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
-        for entry in &turn {
-            let effects = match entry {
-                Entry::Started { key, view }
-                    if matches!(view.kind, Kind::Execute | Kind::Edit | Kind::Other) =>
-                {
-                    unfinished.push((key, view));
-                    continue;
-                }
-                Entry::Finished { key, outcome } => {
-                    unfinished.retain(|(started, _)| *started != key);
-                    &outcome.effects
-                }
-                Entry::Aside { effects, .. } => effects,
-                _ => continue,
-            };
-            effects
-                .changes
-                .iter()
-                .for_each(|change| changes.entry(&change.path).or_default().push(change));
-            lasting.extend(effects.lasting.iter().cloned());
-        }
-        lasting.extend(
-            unfinished
-                .iter()
-                .map(|(_, view)| format!("{} (interrupted)", view.title)),
-        );
-
-        let (project, _) = self.survey(Default::default()).await;
-        let (mut restored, mut left, mut failed) = (Vec::new(), Vec::new(), Vec::new());
-        for (path, changes) in changes {
-            match self.revert(&project, path, &changes, cancel).await {
-                Ok(()) => restored.push(project.shorten(path)),
-                Err(why @ NotReverted::Failed(_)) => {
-                    failed.push(format!("{}: {why}", project.shorten(path)))
-                }
-                Err(why) => left.push(format!("{}: {why}", project.shorten(path))),
+pub async fn undo(
+    journal: &Journal,
+    workspace: &Workspace,
+    setup: &ProjectSetup,
+    cancel: &CancellationToken,
+) -> Result<String, Error> {
+    let entries = journal.entries()?;
+    let turn = transcript::last_turn(&entries);
+    let Some(Entry::Prompt(prompt)) = turn.first() else {
+        return Ok("There is nothing to undo.".into());
+    };
+    let (mut changes, mut lasting, mut unfinished) =
+        (BTreeMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
+    for entry in &turn {
+        let effects = match entry {
+            Entry::Started { key, view }
+                if matches!(view.kind, Kind::Execute | Kind::Edit | Kind::Other) =>
+            {
+                unfinished.push((key, view));
+                continue;
             }
-        }
-        if !failed.is_empty() {
-            let sections = sections([
-                ("Files that could not be written", failed),
-                ("Files put back", restored),
-            ]);
-            return Ok(format!(
-                "The turn is not taken back yet. Mend the cause, and send /undo again.{sections}"
-            ));
-        }
-        self.journal.undo().await?;
-        let plan = self.journal.read(|transcript| transcript.plan.clone());
-        if turn
+            Entry::Finished { key, outcome } => {
+                unfinished.retain(|(started, _)| *started != key);
+                &outcome.effects
+            }
+            Entry::Aside { effects, .. } => effects,
+            _ => continue,
+        };
+        effects
+            .changes
             .iter()
-            .any(|entry| matches!(entry, Entry::Finished { outcome, .. } if outcome.plan.is_some()))
-        {
-            self.journal
-                .host
-                .show(crate::conversation::host::Event::Plan(&plan))
-                .await;
-        }
-        let sections = sections([
-            ("Files put back", restored),
-            ("Files left alone", left),
-            ("These ran, and cannot be taken back", lasting),
-        ]);
-        Ok(format!(
-            "Took back the turn \"{}\".{sections}",
-            text::escape_markdown(&text::one_line(&prompt.typed, 80))
-        ))
+            .for_each(|change| changes.entry(&change.path).or_default().push(change));
+        lasting.extend(effects.lasting.iter().cloned());
     }
+    lasting.extend(
+        unfinished
+            .iter()
+            .map(|(_, view)| format!("{} (interrupted)", view.title)),
+    );
 
-    /// All of one file's changes go back in one write, or none does.
-    async fn revert(
-        &self,
-        project: &Project,
-        path: &std::path::Path,
-        changes: &[&Change],
-        cancel: &CancellationToken,
-    ) -> Result<(), NotReverted> {
-        let place = project.place(path);
-        let lock = self.workspace.lock(std::slice::from_ref(&place)).await?;
-        let mut snapshot = self.workspace.snapshot(&place).await?;
-        snapshot.mode = snapshot
-            .mode
-            .or(changes.first().and_then(|change| change.mode));
+    let (project, _) = setup.load(Default::default()).await;
+    let (mut restored, mut left, mut failed) = (Vec::new(), Vec::new(), Vec::new());
+    for (path, changes) in changes {
+        match revert(workspace, &project, path, &changes, cancel).await {
+            Ok(()) => restored.push(project.shorten(path)),
+            Err(why @ NotReverted::Failed(_)) => {
+                failed.push(format!("{}: {why}", project.shorten(path)))
+            }
+            Err(why) => left.push(format!("{}: {why}", project.shorten(path))),
+        }
+    }
+    if !failed.is_empty() {
+        let sections = sections([
+            ("Files that could not be written", failed),
+            ("Files put back", restored),
+        ]);
+        return Ok(format!(
+            "The turn is not taken back yet. Mend the cause, and send /undo again.{sections}"
+        ));
+    }
+    journal.undo().await?;
+    let plan = journal.read(|transcript| transcript.plan.clone());
+    if turn
+        .iter()
+        .any(|entry| matches!(entry, Entry::Finished { outcome, .. } if outcome.plan.is_some()))
+    {
+        journal
+            .host
+            .show(crate::conversation::host::Event::Plan(&plan))
+            .await;
+    }
+    let sections = sections([
+        ("Files put back", restored),
+        ("Files left alone", left),
+        ("These ran, and cannot be taken back", lasting),
+    ]);
+    Ok(format!(
+        "Took back the turn \"{}\".{sections}",
+        text::escape_markdown(&text::one_line(&prompt.typed, 80))
+    ))
+}
 
-        let (contents, now) = (
-            self.workspace.contents.clone(),
-            snapshot.content().map(<[u8]>::to_vec),
-        );
-        let changes: Vec<Change> = changes.iter().copied().cloned().collect();
-        let before = disk::blocking(move || content_before(&changes, now, &contents)).await?;
-        if before.as_deref() == snapshot.content() {
-            return Ok(());
-        }
-        match self
-            .workspace
-            .commit(&lock, snapshot, before, cancel)
-            .await?
-            .landing
-        {
-            Landing::Unconfirmed => Err(NotReverted::Failed(
-                "the editor did not confirm that it saved it".into(),
-            )),
-            Landing::AsGiven | Landing::Reformatted => Ok(()),
-        }
+/// All of one file's changes go back in one write, or none does.
+async fn revert(
+    workspace: &Workspace,
+    project: &Project,
+    path: &std::path::Path,
+    changes: &[&Change],
+    cancel: &CancellationToken,
+) -> Result<(), NotReverted> {
+    let place = project.place(path);
+    let lock = workspace.lock(std::slice::from_ref(&place)).await?;
+    let mut snapshot = workspace.snapshot(&place).await?;
+    snapshot.mode = snapshot
+        .mode
+        .or(changes.first().and_then(|change| change.mode));
+
+    let (contents, now) = (
+        workspace.contents.clone(),
+        snapshot.content().map(<[u8]>::to_vec),
+    );
+    let changes: Vec<Change> = changes.iter().copied().cloned().collect();
+    let before = disk::blocking(move || content_before(&changes, now, &contents)).await?;
+    if before.as_deref() == snapshot.content() {
+        return Ok(());
+    }
+    match workspace
+        .commit(&lock, snapshot, before, cancel)
+        .await?
+        .landing
+    {
+        Landing::Unconfirmed => Err(NotReverted::Failed(
+            "the editor did not confirm that it saved it".into(),
+        )),
+        Landing::AsGiven | Landing::Reformatted => Ok(()),
     }
 }
 

@@ -1,0 +1,9 @@
+//! What each slash command does, one file for each group. A command returns its reply in Markdown.
+
+pub mod account;
+pub mod copies;
+pub mod project;
+pub mod reports;
+pub mod settings;
+pub mod tasks;
+pub mod undo;

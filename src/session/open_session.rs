@@ -1,0 +1,391 @@
+//! An open session: what it owns, and where each prompt and slash command goes.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use strum::EnumMessage;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::command_list::{self, Command};
+use super::commands::{account, copies, project, reports, settings, tasks, undo};
+use super::error::Error;
+use super::input::Input;
+use super::options::Options;
+use super::project_setup::ProjectSetup;
+use super::turn::Turn;
+use super::turn_slot::TurnSlot;
+use crate::agent::Stop;
+use crate::base::text;
+use crate::cascade::account::Account;
+use crate::cascade::chat::until_cancelled;
+use crate::conversation::host::{self, Delivery, Event};
+use crate::conversation::journal::Journal;
+use crate::conversation::store::SessionId;
+use crate::conversation::transcript::{Entry, Prompt, Remark};
+use crate::process::hooks::{HookEvent, Hooks};
+use crate::process::{self, Jobs};
+use crate::settings::project::{ServerSpec, WorkspaceRoots};
+use crate::workspace::Workspace;
+
+/// Some editors miss commands that come right after the session's response, so they are sent again.
+const COMMANDS_AGAIN: Duration = Duration::from_millis(500);
+const SESSION_END_HOOKS: Duration = Duration::from_millis(1500);
+const BUG: &str = "This turn hit a bug in cascade-acp. The session is intact. `cascade-acp doctor --report` writes a \
+    report of it.";
+
+/// What an editor says as it opens a session.
+#[derive(Default)]
+pub struct SessionOptions {
+    pub cwd: PathBuf,
+    pub additional: Vec<PathBuf>,
+    pub servers: Vec<ServerSpec>,
+    pub system_prompt: Option<String>,
+}
+
+impl SessionOptions {
+    pub(super) fn check(&self) -> Result<(), Error> {
+        for path in [&self.cwd].into_iter().chain(&self.additional) {
+            if !path.is_absolute() || !path.is_dir() {
+                return Err(Error::Invalid(format!(
+                    "{} is not the absolute path of a folder.",
+                    path.display()
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub struct Session {
+    pub id: SessionId,
+    pub options: Options,
+    account: Arc<Account>,
+    journal: Arc<Journal>,
+    setup: ProjectSetup,
+    workspace: Arc<Workspace>,
+    jobs: Arc<Jobs>,
+    turns: TurnSlot,
+    editor_prompt: Option<String>,
+    /// Ends the background work of an earlier opening, when the editor opens the session again.
+    prefetching: Mutex<Option<DropGuard>>,
+}
+
+impl Session {
+    pub(super) fn start(
+        id: SessionId,
+        account: Arc<Account>,
+        options: SessionOptions,
+        journal: Arc<Journal>,
+    ) -> Arc<Self> {
+        let SessionOptions {
+            cwd,
+            additional,
+            servers,
+            system_prompt,
+        } = options;
+        let saved_output = id.folder(&account.dirs.sessions()).join("output");
+        let turns = TurnSlot::new();
+        tokio::spawn(
+            turns
+                .closed
+                .clone()
+                .run_until_cancelled_owned(journal.clone().keep_saving()),
+        );
+        Arc::new(Self {
+            id,
+            options: Options::new(account.clone(), journal.clone()),
+            workspace: Arc::new(Workspace::new(journal.host.clone(), &account.dirs, id)),
+            jobs: Arc::new(Jobs::new(saved_output.clone())),
+            setup: ProjectSetup::new(
+                account.dirs.clone(),
+                WorkspaceRoots {
+                    cwd,
+                    additional,
+                    saved_output,
+                },
+                servers,
+            ),
+            account,
+            journal,
+            turns,
+            editor_prompt: system_prompt,
+            prefetching: Mutex::default(),
+        })
+    }
+
+    pub(super) fn was_opened_with(&self, options: &SessionOptions) -> bool {
+        options.cwd == self.setup.roots.cwd
+            && options.additional == self.setup.roots.additional
+            && options.servers == self.setup.editor_servers
+            && options.system_prompt == self.editor_prompt
+    }
+
+    pub(super) fn entries(&self) -> Result<Vec<Entry>, Error> {
+        Ok(self.journal.entries()?)
+    }
+
+    /// Taken as a prompt arrives, so that a cancel right behind it finds it.
+    pub fn cancellation(&self) -> CancellationToken {
+        self.turns.cancellation()
+    }
+
+    pub fn cancel(&self) {
+        self.turns.cancel();
+    }
+
+    /// Runs a slash command or a turn. A failure is also told in the chat, and a panic ends nothing else.
+    pub async fn prompt(&self, input: Input, cancel: &CancellationToken) -> Result<Stop, Error> {
+        let caught = std::panic::AssertUnwindSafe(self.dispatch(input, cancel))
+            .catch_unwind()
+            .await;
+        if caught.is_err() && self.turns.is_idle() {
+            self.journal.host.show(Event::Settled).await;
+        }
+        let mut result = caught.unwrap_or_else(|_| Err(Error::failed(BUG)));
+
+        self.options.show_if_changed().await;
+        if cancel.is_cancelled() {
+            result = Ok(Stop::Cancelled);
+        }
+        if let Err(error) = &result {
+            self.journal
+                .record(Entry::Remark(Remark::Failure(error.to_string())))
+                .await;
+        }
+        result
+    }
+
+    /// Puts a message into the running turn's next round. `false` if it must be sent as a prompt.
+    pub async fn steer(&self, input: Input) -> bool {
+        let may_be_command = command_list::find(&input).is_some()
+            || input.slash().is_some_and(|(name, _)| !name.contains('/'));
+        !may_be_command && self.turns.post(input.into_message().await)
+    }
+
+    /// Shows the conversation again, as it was shown.
+    pub async fn replay(&self, entries: &[Entry]) {
+        for event in entries
+            .iter()
+            .flat_map(|entry| host::render(entry, Delivery::Replay))
+        {
+            self.journal.host.show(event).await;
+        }
+        if self.turns.is_idle() {
+            self.journal.host.show(Event::Settled).await;
+        }
+    }
+
+    /// Does all that a first prompt will need while the user types, and then keeps the editor's options current.
+    /// To be called once the editor knows the session.
+    pub fn prefetch(self: &Arc<Self>) {
+        let (session, stop) = (self.clone(), self.turns.closed.child_token());
+        *self.prefetching.lock() = Some(stop.clone().drop_guard());
+        tokio::spawn(stop.run_until_cancelled_owned(async move {
+            tokio::join!(
+                session.prepare_first_turn(),
+                process::user_path(),
+                session.options.follow()
+            );
+        }));
+    }
+
+    async fn prepare_first_turn(&self) {
+        let client = self.account.reload().client.ok();
+        if let Some(client) = &client {
+            client.prefetch();
+        }
+        let (project, instructions) = self.setup.load(Arc::default()).await;
+        let commands = command_list::list(&instructions);
+        drop(instructions);
+
+        let announce_commands = async {
+            self.journal.host.show(Event::Commands(&commands)).await;
+            tokio::time::sleep(COMMANDS_AGAIN).await;
+            self.journal.host.show(Event::Commands(&commands)).await;
+        };
+        let start_servers = async {
+            // The team's policy must be known before any server starts.
+            let Some(client) = client else { return };
+            let team = client.team().await;
+            if self.turns.is_idle() && self.setup.last_used.lock().is_none() {
+                self.setup.sync_servers(&project, &team);
+            }
+        };
+        tokio::join!(announce_commands, start_servers);
+    }
+
+    /// Ends the turn and every process of the session.
+    pub(super) async fn close(&self) {
+        self.turns.close().await;
+        self.journal.save_pending();
+        let project = self.setup.last_used.lock().take();
+        if let Some(project) = project {
+            let hooks = Hooks::new(&project, self.id, self.jobs.clone());
+            let firing = hooks.fire(HookEvent::SessionEnd, None, || serde_json::json!({}));
+            let _ = tokio::time::timeout(SESSION_END_HOOKS, firing).await;
+        }
+        tokio::join!(self.jobs.close(), self.setup.servers.close());
+    }
+
+    /// Waits for the turns that came before.
+    async fn begin_turn<'a>(&'a self, cancel: &'a CancellationToken) -> Result<Turn<'a>, Error> {
+        Ok(Turn {
+            guard: self.turns.begin(cancel).await?,
+            cancel,
+            session: self.id,
+            account: &self.account,
+            journal: &self.journal,
+            setup: &self.setup,
+            options: &self.options,
+            workspace: &self.workspace,
+            jobs: &self.jobs,
+            editor_prompt: self.editor_prompt.as_deref(),
+        })
+    }
+
+    async fn dispatch(&self, input: Input, cancel: &CancellationToken) -> Result<Stop, Error> {
+        let Some((command, arguments)) = command_list::find(&input) else {
+            return self.begin_turn(cancel).await?.run(input, None).await;
+        };
+        if !arguments.is_empty() && command.get_message().is_none() {
+            return Err(Error::Invalid(format!(
+                "/{command} takes no arguments, so nothing was done. To send this as a message, start it with a word."
+            )));
+        }
+
+        let Self {
+            id,
+            options,
+            account,
+            journal,
+            setup,
+            workspace,
+            jobs,
+            turns,
+            ..
+        } = self;
+        let (words, call) = (
+            arguments.as_str(),
+            CommandCall {
+                session: self,
+                command,
+                arguments: &arguments,
+                cancel,
+            },
+        );
+        let reply = match command {
+            Command::Init => {
+                return self
+                    .begin_turn(cancel)
+                    .await?
+                    .run(input, Some(tasks::INIT))
+                    .await;
+            }
+            Command::Review => {
+                return self
+                    .begin_turn(cancel)
+                    .await?
+                    .run(input, Some(tasks::REVIEW))
+                    .await;
+            }
+            Command::Compact => call.as_turn(async |turn| compact(turn, words).await).await,
+            Command::Undo => {
+                call.as_turn(async |_| undo::undo(journal, workspace, setup, cancel).await)
+                    .await
+            }
+            Command::Fork => {
+                call.as_turn(async |_| copies::fork(journal, workspace, setup))
+                    .await
+            }
+            Command::Export => {
+                call.at_once(async { copies::export(journal, setup, words) })
+                    .await
+            }
+            Command::Login => call.at_once(account::login(account, journal, words)).await,
+            Command::Logout => {
+                call.at_once(async { account.sign_out().map_err(Error::failed) })
+                    .await
+            }
+            Command::Status => {
+                call.at_once(account::status(account, journal, options, *id))
+                    .await
+            }
+            Command::Usage => call.at_once(account::usage(account, journal)).await,
+            Command::Models => call.at_once(account::models(account, journal)).await,
+            Command::Model => call.at_once(settings::model(options, words)).await,
+            Command::Mode => call.at_once(settings::mode(options, journal, words)).await,
+            Command::Context => {
+                call.at_once(async { Ok(reports::context(account, journal)) })
+                    .await
+            }
+            Command::Jobs => call.at_once(reports::jobs(jobs, words)).await,
+            Command::Mcp => {
+                call.at_once(project::mcp(account, setup, turns, words))
+                    .await
+            }
+            Command::Trust => call.at_once(project::trust(setup, words)).await,
+        };
+        journal.record(Entry::Remark(Remark::Reply(reply?))).await;
+        Ok(Stop::EndTurn)
+    }
+}
+
+async fn compact(turn: &mut Turn<'_>, focus: &str) -> Result<String, Error> {
+    if !turn.compact(focus).await? {
+        return Ok("There is nothing to compact yet.".into());
+    }
+    let tokens = turn.journal.read(|transcript| transcript.tokens);
+    Ok(format!(
+        "The context now holds about {} tokens.",
+        text::rounded(tokens)
+    ))
+}
+
+/// A slash command as it was sent, and the two ways to run it.
+struct CommandCall<'a> {
+    session: &'a Session,
+    command: Command,
+    arguments: &'a str,
+    cancel: &'a CancellationToken,
+}
+
+impl CommandCall<'_> {
+    /// For a command that can answer also during a turn.
+    async fn at_once(
+        &self,
+        reply: impl Future<Output = Result<String, Error>>,
+    ) -> Result<String, Error> {
+        self.record().await;
+        until_cancelled(self.cancel, reply).await?
+    }
+
+    /// For a command that changes the conversation, and so waits for a running turn.
+    async fn as_turn(
+        &self,
+        reply: impl AsyncFnOnce(&mut Turn) -> Result<String, Error>,
+    ) -> Result<String, Error> {
+        let mut turn = self.session.begin_turn(self.cancel).await?;
+        // No model would read a message that is sent meanwhile.
+        turn.guard.inbox.close();
+        let _writing = self.session.journal.begin(None).await?;
+        self.record().await;
+        reply(&mut turn).await
+    }
+
+    async fn record(&self) {
+        // A sign-in code is never stored.
+        let arguments = if self.command == Command::Login {
+            ""
+        } else {
+            self.arguments
+        };
+        let typed = Prompt::typed(format!("/{} {arguments}", self.command).trim_end());
+        self.session
+            .journal
+            .record(Entry::Remark(Remark::Command(Arc::new(typed))))
+            .await;
+    }
+}

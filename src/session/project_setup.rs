@@ -1,0 +1,85 @@
+//! What a session knows of its workspace's settings between turns, and the MCP servers that they start.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::base::{disk, text};
+use crate::mcp::Servers;
+use crate::process::Placeholder;
+use crate::settings::instructions::Instructions;
+use crate::settings::locations::Dirs;
+use crate::settings::project::{Project, ServerSpec, TrustedSettings, WorkspaceRoots};
+use crate::settings::team::Team;
+
+const MAX_TRUST_NOTICE: usize = 3000;
+
+pub struct ProjectSetup {
+    pub dirs: Arc<Dirs>,
+    pub roots: WorkspaceRoots,
+    pub editor_servers: Vec<ServerSpec>,
+    pub servers: Servers,
+    /// The project as the last turn found it.
+    pub last_used: Mutex<Option<Arc<Project>>>,
+    /// The repository's settings as the user was last shown them, while they wait for trust.
+    pub shown_for_trust: Mutex<Option<TrustedSettings>>,
+}
+
+impl ProjectSetup {
+    pub fn new(dirs: Arc<Dirs>, roots: WorkspaceRoots, editor_servers: Vec<ServerSpec>) -> Self {
+        let (servers, last_used, shown_for_trust) = Default::default();
+        Self {
+            dirs,
+            roots,
+            editor_servers,
+            servers,
+            last_used,
+            shown_for_trust,
+        }
+    }
+
+    /// Reads the workspace's settings and instructions as they are now.
+    pub async fn load(&self, team: Arc<Team>) -> (Arc<Project>, Instructions) {
+        let (dirs, roots) = (self.dirs.clone(), self.roots.clone());
+        disk::blocking(move || {
+            Placeholder::sweep(&roots.cwd);
+            let project = Project::load(dirs, roots, team);
+            let instructions = Instructions::load(&project);
+            (Arc::new(project), instructions)
+        })
+        .await
+    }
+
+    /// Makes the running servers those that `project` and the editor name.
+    pub fn sync_servers(&self, project: &Project, team: &Team) {
+        let specs = project
+            .trusted_settings
+            .servers
+            .iter()
+            .chain(&self.editor_servers);
+        self.servers.sync(specs, team, &self.roots.cwd);
+    }
+
+    /// What waits for trust, if anything does. `/trust` turns on only what the user has had the chance to read.
+    pub fn trust_notice(&self, project: &Project) -> Option<String> {
+        if project.trusted {
+            return None;
+        }
+        let all = project.offered.lines().join("; ");
+        let (shown, waiting) = if all.len() <= MAX_TRUST_NOTICE {
+            (
+                project.offered.clone(),
+                text::one_line(&all, MAX_TRUST_NOTICE),
+            )
+        } else {
+            (
+                TrustedSettings::default(),
+                "`/trust show` lists them".into(),
+            )
+        };
+        *self.shown_for_trust.lock() = Some(shown);
+        Some(format!(
+            "This repository's own settings are waiting for your trust: {waiting}. `/trust` turns them on."
+        ))
+    }
+}

@@ -1,0 +1,105 @@
+//! Lets one turn run at a time, and says what state the session is in.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::error::Error;
+use crate::agent::{Inbox, Message};
+use crate::cascade::Encoder;
+use crate::cascade::chat::until_cancelled;
+
+enum State {
+    Idle,
+    InTurn(Arc<Inbox>),
+    Closed,
+}
+
+/// What one turn leaves for the next.
+#[derive(Default)]
+pub struct TurnMemory {
+    pub encoder: Encoder,
+    /// What the `SessionStart` hooks said, once they have run.
+    pub session_start: Option<Vec<String>>,
+}
+
+pub struct TurnSlot {
+    state: Mutex<State>,
+    /// Prompts get it in the order they came.
+    memory: tokio::sync::Mutex<TurnMemory>,
+    /// The parent of the token of each prompt that is running or waiting.
+    prompts: Mutex<CancellationToken>,
+    pub closed: CancellationToken,
+}
+
+/// The owner of the running turn. Dropping it, in a panic too, ends the turn.
+pub struct TurnGuard<'a> {
+    pub memory: tokio::sync::MutexGuard<'a, TurnMemory>,
+    pub inbox: Arc<Inbox>,
+    state: &'a Mutex<State>,
+}
+
+impl TurnSlot {
+    pub fn new() -> Self {
+        let closed = CancellationToken::new();
+        let prompts = Mutex::new(closed.child_token());
+        Self {
+            state: Mutex::new(State::Idle),
+            memory: Default::default(),
+            prompts,
+            closed,
+        }
+    }
+
+    /// Taken as a prompt arrives, so that a cancel right behind it finds it.
+    pub fn cancellation(&self) -> CancellationToken {
+        self.prompts.lock().child_token()
+    }
+
+    /// Cancels the running prompt and those that wait.
+    pub fn cancel(&self) {
+        std::mem::replace(&mut *self.prompts.lock(), self.closed.child_token()).cancel();
+    }
+
+    /// Waits for the turns that came before.
+    pub async fn begin(&self, cancel: &CancellationToken) -> Result<TurnGuard<'_>, Error> {
+        let memory = until_cancelled(cancel, self.memory.lock()).await?;
+        let mut state = self.state.lock();
+        if matches!(*state, State::Closed) {
+            return Err(Error::Cancelled);
+        }
+        let inbox = Arc::new(Inbox::open());
+        *state = State::InTurn(inbox.clone());
+        Ok(TurnGuard {
+            memory,
+            inbox,
+            state: &self.state,
+        })
+    }
+
+    pub fn is_idle(&self) -> bool {
+        matches!(*self.state.lock(), State::Idle)
+    }
+
+    /// `false` if no turn would read it.
+    pub fn post(&self, message: Message) -> bool {
+        match &*self.state.lock() {
+            State::InTurn(inbox) => inbox.post(message),
+            State::Idle | State::Closed => false,
+        }
+    }
+
+    /// Returns once the running turn has ended.
+    pub async fn close(&self) {
+        self.closed.cancel();
+        let _no_turn = self.memory.lock().await;
+        *self.state.lock() = State::Closed;
+    }
+}
+
+impl Drop for TurnGuard<'_> {
+    fn drop(&mut self) {
+        *self.state.lock() = State::Idle;
+    }
+}
