@@ -13,8 +13,8 @@ use tokio_util::sync::CancellationToken;
 use super::McpTool;
 use crate::base::image::Image;
 use crate::base::{disk, text};
-use crate::conversation::host::{Event, Host};
-use crate::conversation::transcript::{CallKey, Outcome};
+
+use crate::conversation::transcript::Outcome;
 
 /// Counted from the last sign of progress.
 const SILENCE: Duration = Duration::from_secs(300);
@@ -30,8 +30,7 @@ impl McpTool {
     pub async fn call(
         &self,
         arguments: JsonObject,
-        key: &CallKey,
-        host: &dyn Host,
+        progress_text: &tokio::sync::watch::Sender<String>,
         cancel: &CancellationToken,
     ) -> Result<Outcome, String> {
         let failed = |cause: &dyn std::fmt::Display| {
@@ -87,7 +86,7 @@ impl McpTool {
                         next_progress = Instant::now() + PROGRESS_INTERVAL;
                         let total = update.total.map(|total| format!(" of {total}")).unwrap_or_default();
                         let text = format!("{}{total} {}", update.progress, update.message.unwrap_or_default());
-                        host.show(Event::Progress { key, text: &text::one_line(&text, 200) }).await;
+                        progress_text.send_replace(text::one_line(&text, 200));
                     }
                 }
                 () = sleep_until(deadline) => break "was silent for 5 minutes",

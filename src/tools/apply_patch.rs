@@ -1,26 +1,27 @@
 //! `apply_patch`: changes to several files in one call.
 
-use std::sync::OnceLock;
-
-use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::revision::{self, Knowledge, Revision};
-use super::{Context, Declared, Definition, Tool};
-use crate::base::text::Digest;
-use crate::conversation::transcript::{Audience, Diff, Kind, Outcome};
-use crate::permissions::Approval;
-use crate::workspace::patch::{self, Action, FilePatch};
+use super::definition::Definition;
+use super::edit_report::explain;
+use super::file_edit::{Editing, FileEdit, Knowledge, OpenFile, Revision};
+use super::output::ToolError;
+use crate::conversation::transcript::Audience;
+use crate::permissions::tool_names::ToolFamily;
+use crate::workspace::patch::{self, Action, FilePatch, Hunk};
 
 pub fn definition() -> Definition {
-    let mut definition = Definition::of::<ApplyPatch>(
+    let mut definition = Definition::of::<Editing<ApplyPatch>>(
         "apply_patch",
+        ToolFamily::Edits,
         "Changes several files at once; if any hunk does not fit, nothing changes. Format:\n*** Begin Patch\n\
          *** Update File: path\n*** Move to: new path (optional)\n@@ an earlier line, such as the function's (optional)\n \
          context line\n-old line\n+new line\n*** Add File: path\n+each line\n*** Delete File: path\n*** End Patch\n\
          Give enough context to make each hunk unique.",
-    );
+    )
+    .also_named(&["patch"]);
+    definition.identity.stands_for = &["edit", "write"];
     definition.spec.audience = Audience::OpenAi;
     definition
 }
@@ -28,137 +29,101 @@ pub fn definition() -> Definition {
 #[derive(Deserialize, JsonSchema)]
 struct ApplyPatch {
     patch: String,
-    /// The files to delete, as they were when the user was asked.
-    #[serde(skip)]
-    shown: OnceLock<Vec<Digest>>,
-}
-
-fn paths(file: &FilePatch) -> impl Iterator<Item = &String> {
-    let destination = match &file.action {
-        Action::Update { move_to, .. } => move_to.as_ref().filter(|to| **to != file.path),
-        _ => None,
-    };
-    [&file.path].into_iter().chain(destination)
 }
 
 impl ApplyPatch {
-    async fn revise(
-        &self,
-        cx: &Context<'_>,
-        approval: Option<&Approval>,
-    ) -> Result<Vec<Revision>, String> {
-        let (mut revisions, mut deleted) = (Vec::new(), Vec::new());
-        for file in patch::parse(&self.patch)? {
-            let destination = paths(&file).nth(1).cloned();
-            let FilePatch { path, action } = file;
-            let snapshot = revision::snapshot(cx, &path, approval).await?;
-            if (destination.is_some() || action == Action::Delete)
-                && snapshot.place.given.is_symlink()
-            {
-                return Err(format!(
-                    "{path} is a link. Move or delete it with a command."
-                ));
-            }
-            match action {
-                Action::Add(content) => {
-                    revisions.push(Revision::overwriting(cx, snapshot, &content).await?)
-                }
-                Action::Delete if revision::knowledge(cx, &snapshot) == Knowledge::Outdated => {
-                    return Err(format!(
-                        "{path} has changed since you read it. Read it again before you delete it."
-                    ));
-                }
-                Action::Delete => {
-                    deleted.push(Digest::of(
-                        snapshot
-                            .content()
-                            .ok_or_else(|| format!("{path} does not exist."))?,
-                    ));
-                    revisions.push(Revision {
-                        snapshot,
-                        new: None,
-                        whole: false,
-                    });
-                }
-                Action::Update { hunks, .. } => {
-                    let revise = move |file: &[u8]| match patch::apply(file, &hunks) {
-                        _ if hunks.is_empty() => Ok(file.to_vec()),
-                        Ok(new) => Ok(new),
-                        Err(patch::Error::Hunk(old, miss)) => Err(format!(
-                            "Nothing was changed. {}",
-                            revision::explain(&path, file, &old, &miss)
-                        )),
-                        Err(patch::Error::Miss(miss)) => {
-                            Err(revision::explain(&path, file, "", &miss))
-                        }
-                    };
-                    let mut source = Revision::of(snapshot, revise).await?;
-                    if let Some(destination) = destination {
-                        let mut snapshot = revision::snapshot(cx, &destination, approval).await?;
-                        if snapshot.content().is_some() {
-                            return Err(format!(
-                                "{destination} exists already. Nothing was changed."
-                            ));
-                        }
-                        snapshot.mode = source.snapshot.mode;
-                        revisions.push(Revision {
-                            snapshot,
-                            new: source.new.take(),
-                            whole: false,
-                        });
-                    }
-                    revisions.push(source);
-                }
-            }
-        }
-        if *self.shown.get_or_init(|| deleted.clone()) != deleted {
-            return Err("A file to delete changed while the user was asked. Nothing was changed; read it again.".into());
-        }
-        Ok(revisions)
+    fn parse(&self) -> Result<Vec<FilePatch>, ToolError> {
+        Ok(patch::parse(&self.patch).map_err(|error| error.to_string())?)
     }
 }
 
-#[async_trait]
-impl Tool for ApplyPatch {
-    fn declare(&self, cx: &Context) -> Result<Declared, String> {
-        let places: Vec<_> = patch::parse(&self.patch)?
-            .iter()
-            .flat_map(paths)
-            .map(|path| cx.place(path))
-            .collect();
-        let mut distinct = std::collections::HashSet::new();
-        if let Some(twice) = places.iter().find(|place| !distinct.insert(&place.real)) {
-            return Err(format!(
-                "The patch names {} twice. Put all its hunks under one header.",
-                cx.name(twice)
-            ));
+/// Where the file is to be moved, if anywhere.
+fn destination(file: &FilePatch) -> Option<&String> {
+    match &file.action {
+        Action::Update {
+            move_to: Some(to), ..
+        } if *to != file.path => Some(to),
+        _ => None,
+    }
+}
+
+impl FileEdit for ApplyPatch {
+    fn paths(&self) -> Result<Vec<String>, ToolError> {
+        let mut paths = Vec::new();
+        for file in self.parse()? {
+            paths.push(file.path.clone());
+            paths.extend(destination(&file).cloned());
         }
-        let names: Vec<_> = places.iter().map(|place| cx.name(place)).collect();
-        Ok(Declared::new(
-            Kind::Edit,
-            format!("Edit {}", names.join(", ")),
-            places.into_iter().flat_map(revision::effects).collect(),
-        ))
+        Ok(paths)
     }
 
-    async fn preview(&self, cx: &Context<'_>) -> Result<Vec<Diff>, String> {
-        Ok(self
-            .revise(cx, None)
-            .await?
-            .iter()
-            .map(Revision::diff)
-            .collect())
+    fn revise(&self, files: &[OpenFile]) -> Result<Vec<Revision>, ToolError> {
+        let (mut revisions, mut next) = (Vec::new(), 0);
+        for patch in self.parse()? {
+            let file = &files[next];
+            let target = destination(&patch).map(|_| &files[next + 1]);
+            next += 1 + usize::from(target.is_some());
+
+            let name = &file.name;
+            if (target.is_some() || patch.action == Action::Delete)
+                && file.snapshot.place.given.is_symlink()
+            {
+                return Err(format!("{name} is a link. Move or delete it with a command.").into());
+            }
+            match (&patch.action, target) {
+                (Action::Add(content), _) => revisions.push(file.overwrite(content)?),
+                (Action::Delete, _) => revisions.push(delete(file)?),
+                (Action::Update { hunks, .. }, None) => {
+                    revisions.push(file.change_to(Some(apply(file, hunks)?)))
+                }
+                (Action::Update { .. }, Some(target)) if target.snapshot.content().is_some() => {
+                    return Err(
+                        format!("{} exists already. Nothing was changed.", target.name).into(),
+                    );
+                }
+                (Action::Update { hunks, .. }, Some(target)) => {
+                    let mut moved = target.change_to(Some(apply(file, hunks)?));
+                    moved.mode = file.snapshot.mode;
+                    revisions.extend([moved, file.change_to(None)]);
+                }
+            }
+        }
+        Ok(revisions)
     }
 
-    async fn run(&self, cx: &Context<'_>, approval: &Approval) -> Result<Outcome, String> {
-        let lock = revision::lock(
-            cx,
-            patch::parse(&self.patch)?
-                .iter()
-                .flat_map(paths)
-                .collect::<Vec<_>>(),
+    /// A deletion would take along what the user was not shown.
+    fn survives_change(&self) -> bool {
+        self.parse()
+            .is_ok_and(|files| files.iter().all(|file| file.action != Action::Delete))
+    }
+}
+
+fn delete(file: &OpenFile) -> Result<Revision, ToolError> {
+    let name = &file.name;
+    if file.snapshot.content().is_none() {
+        return Err(format!("{name} does not exist.").into());
+    }
+    if file.knowledge == Knowledge::Outdated {
+        return Err(format!(
+            "{name} has changed since you read it. Read it again before you delete it."
         )
-        .await?;
-        Ok(revision::commit(cx, &lock, self.revise(cx, Some(approval)).await?).await)
+        .into());
     }
+    Ok(file.change_to(None))
+}
+
+fn apply(file: &OpenFile, hunks: &[Hunk]) -> Result<Vec<u8>, ToolError> {
+    let old = file.existing_content()?;
+    // A move alone works on any file, text or not.
+    if hunks.is_empty() {
+        return Ok(old.to_vec());
+    }
+    patch::apply(old, hunks).map_err(|error| match error {
+        patch::Error::Hunk(lines, miss) => format!(
+            "Nothing was changed. {}",
+            explain(&file.name, old, &lines, &miss)
+        )
+        .into(),
+        patch::Error::Miss(miss) => explain(&file.name, old, "", &miss).into(),
+    })
 }

@@ -2,11 +2,8 @@
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
 
-use super::{Parsed, Tool};
-use crate::conversation::transcript::{Audience, ToolSpec};
+use serde_json::Value;
 
 /// Other agents' names for an argument, without case or underscores.
 const ALIASES: [(&str, &[&str]); 13] = [
@@ -35,56 +32,17 @@ const ALIASES: [(&str, &[&str]); 13] = [
     ("entries", &["plan", "todos"]),
 ];
 
-pub struct Definition {
-    pub spec: ToolSpec,
-    build: fn(&Value) -> serde_json::Result<Box<dyn Tool>>,
-}
-
-impl Definition {
-    pub fn of<T: Tool + JsonSchema + DeserializeOwned + 'static>(
-        name: &str,
-        description: &str,
-    ) -> Self {
-        let settings = SchemaSettings::draft07()
-            .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
-        let mut schema = settings
-            .into_generator()
-            .into_root_schema_for::<T>()
-            .to_value();
-        trim(&mut schema);
-        let spec = ToolSpec {
-            name: name.into(),
-            description: description.into(),
-            schema,
-            audience: Audience::Every,
-        };
-        Self {
-            spec,
-            build: |input| Ok(Box::new(T::deserialize(input)?)),
-        }
-    }
-
-    pub fn parse(&self, mut input: Value) -> Result<Parsed, String> {
-        let ToolSpec { name, schema, .. } = &self.spec;
-        rename(&mut input, schema);
-        coerce(&mut input, schema);
-        let tool = (self.build)(&input)
-            .map_err(|error| format!("The arguments do not fit: {error}. {name} takes {schema}"))?;
-        Ok(Parsed {
-            name: name.clone(),
-            input,
-            tool,
-        })
-    }
-
-    /// The name under which this tool takes the argument `given`, which may be another agent's name for it.
-    pub fn argument_name(&self, given: &str) -> Option<&str> {
-        let known = self.spec.schema["properties"].as_object()?;
-        let exact = known.keys().find(|name| *name == given);
-        exact
-            .or_else(|| known.keys().find(|name| is_other_name_for(given, name)))
-            .map(String::as_str)
-    }
+pub fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft07().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value();
+    trim(&mut schema);
+    schema
 }
 
 /// Drops what costs tokens in every round and tells a model nothing.
@@ -105,7 +63,8 @@ fn trim(schema: &mut Value) {
     }
 }
 
-fn rename(input: &mut Value, schema: &Value) {
+/// Gives arguments that came under another agent's name their own.
+pub fn rename(input: &mut Value, schema: &Value) {
     let (Some(given), Some(known)) = (input.as_object_mut(), schema["properties"].as_object())
     else {
         return;
@@ -145,7 +104,7 @@ fn rename(input: &mut Value, schema: &Value) {
     }
 }
 
-fn is_other_name_for(given: &str, name: &str) -> bool {
+pub fn is_other_name_for(given: &str, name: &str) -> bool {
     let bare = |name: &str| name.replace(['_', '-'], "").to_lowercase();
     let given = bare(given);
     given == bare(name)

@@ -4,16 +4,22 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Declared, Definition, Tool};
+use super::definition::Definition;
+use super::output::{FollowUp, ToolError, ToolOutput};
+use super::tool::{Declared, Tool, ToolContext, ToolEnv};
+use crate::conversation::choices::Mode;
 use crate::conversation::host::Reply;
-use crate::conversation::transcript::{Entry, Kind, Outcome, Remark};
+use crate::conversation::transcript::{Kind, Outcome};
+use crate::permissions::tool_names::ToolFamily;
 use crate::permissions::{Approval, Effect};
 
 pub fn definition() -> Definition {
     Definition::of::<Ask>(
         "ask_user_question",
+        ToolFamily::Other,
         "Asks the user something that only they can decide.",
     )
+    .main_agent_only()
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -26,7 +32,7 @@ struct Ask {
 
 #[async_trait]
 impl Tool for Ask {
-    fn declare(&self, _: &Context) -> Result<Declared, String> {
+    fn declare(&self, _: &ToolEnv, _: Mode) -> Result<Declared, ToolError> {
         Ok(Declared::new(
             Kind::Other,
             format!("Ask: {}", self.question),
@@ -34,37 +40,28 @@ impl Tool for Ask {
         ))
     }
 
-    async fn run(&self, cx: &Context<'_>, _: &Approval) -> Result<Outcome, String> {
-        Ok(
-            match cx
-                .until_cancelled(cx.journal.host.ask(cx.key, &self.question, &self.options))
-                .await?
-            {
-                Reply::Answer(answer) => Outcome::success(format!("The user answered: {answer}")),
-                Reply::Declined => Outcome::success(
-                    "The user chose not to answer. Use your judgement, and say what you assumed.",
-                ),
-                Reply::Unavailable => {
-                    let options: String = self
-                        .options
-                        .iter()
-                        .zip(1..)
-                        .map(|(option, number)| format!("\n{number}. {option}"))
-                        .collect();
-                    cx.journal
-                        .record(Entry::Remark(Remark::Reply(format!(
-                            "{}\n{options}",
-                            self.question
-                        ))))
-                        .await;
-                    Outcome {
-                        awaits_user: true,
-                        ..Outcome::success(
-                            "The question was put in the chat. The user's next message answers it.",
-                        )
-                    }
+    async fn run(&mut self, cx: &ToolContext<'_>, _: &Approval) -> Result<ToolOutput, ToolError> {
+        let asking = cx.services.ask_user(&cx.key, &self.question, &self.options);
+        let text = match cx.until_cancelled(asking).await? {
+            Reply::Answer(answer) => format!("The user answered: {answer}"),
+            Reply::Declined => {
+                "The user chose not to answer. Use your judgement, and say what you assumed.".into()
+            }
+            Reply::Unavailable => {
+                let mut message = format!("{}\n", self.question);
+                for (option, number) in self.options.iter().zip(1..) {
+                    message += &format!("\n{number}. {option}");
                 }
-            },
-        )
+                cx.services.say(message).await;
+                let outcome = Outcome::success(
+                    "The question was put in the chat. The user's next message answers it.",
+                );
+                return Ok(ToolOutput {
+                    outcome,
+                    follow_up: FollowUp::AwaitUser,
+                });
+            }
+        };
+        Ok(Outcome::success(text).into())
     }
 }

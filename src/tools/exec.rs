@@ -9,9 +9,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 
-use super::{CANCELLED, Context, Declared, Definition, Tool};
-use crate::base::{disk, paths, secrets, text};
-use crate::conversation::host::Event;
+use super::definition::Definition;
+use super::output::{ToolError, ToolOutput};
+use super::tool::{Declared, Tool, ToolContext, ToolEnv};
+use crate::base::{paths, secrets, text};
+use crate::conversation::choices::Mode;
+use crate::permissions::tool_names::ToolFamily;
+
 use crate::conversation::transcript::{Kind, Outcome};
 use crate::permissions::{Approval, Effect, ResolvedPath, Run, Script};
 use crate::process::{Job, JobEnd, Shell};
@@ -33,12 +37,12 @@ const MAX_COMMAND: usize = 120 << 10;
 
 pub fn definition() -> Definition {
     Definition::of::<Exec>(
-        "exec",
+        "exec", ToolFamily::Commands,
         "Runs a shell command, in a new shell each time and with no stdin. Gives the exit code and up to 30 KiB of \
          output; the rest goes to a file, so there is no need for head or tail. With no timeout, a command still \
          running after 120 s becomes a job. Plain commands are approved sooner than ones with variables, globs or \
          substitutions.",
-    )
+    ).also_named(&["Bash", "Shell", "PowerShell", "terminal", "run_command", "run_shell_command", "exec_command"])
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -59,7 +63,7 @@ struct Exec {
 
 #[async_trait]
 impl Tool for Exec {
-    fn declare(&self, cx: &Context) -> Result<Declared, String> {
+    fn declare(&self, env: &ToolEnv, _: Mode) -> Result<Declared, ToolError> {
         if self.command.trim().is_empty() || self.command.len() > MAX_COMMAND {
             return Err("The command is empty, or longer than 120 KiB. Put a long script in a file with write.".into());
         }
@@ -68,10 +72,9 @@ impl Tool for Exec {
         {
             return Err(format!(
                 "`timeout` is in seconds, not milliseconds, and {seconds} is over the limit of {MAX_TIMEOUT_SECONDS} \
-                 (one hour). For a command that needs longer, leave it out."
-            ));
+                 (one hour). For a command that needs longer, leave it out.").into());
         }
-        let (project, cwd) = (&cx.turn.project, cx.place(&self.cwd));
+        let (project, cwd) = (&env.project, env.project.place(&self.cwd));
         let script = Script::parse(
             &self.command,
             Shell::get().syntax,
@@ -100,7 +103,7 @@ impl Tool for Exec {
         if cwd.real != project.root() {
             detail += &format!(
                 "\nIn {}",
-                text::escape_markdown(&text::reveal_hidden(&cx.name(&cwd)))
+                text::escape_markdown(&text::reveal_hidden(&env.name_of(&cwd)))
             );
         }
         if unsandboxed {
@@ -112,63 +115,48 @@ impl Tool for Exec {
         Ok(declared.with_detail(detail))
     }
 
-    async fn run(&self, cx: &Context<'_>, approval: &Approval) -> Result<Outcome, String> {
+    async fn run(
+        &mut self,
+        cx: &ToolContext<'_>,
+        approval: &Approval,
+    ) -> Result<ToolOutput, ToolError> {
         let limit = self
             .timeout
             .filter(|seconds| *seconds > 0.0)
-            .map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+            .map(Duration::from_secs_f64);
         let patience = if self.background {
             BACKGROUND_GLANCE
         } else {
             limit.unwrap_or(BECOMES_A_JOB)
         };
-        let mut tries = 1..MAX_SANDBOX_TRIES;
-        let (job, waited, mut shown) = loop {
-            let (job, mut shown) = (cx.until_cancelled(self.start(cx, approval)).await??, 0);
-            let waited = cx
+
+        let mut tries = 0;
+        let (job, mut shown) = loop {
+            let job = cx.until_cancelled(self.start(cx, approval)).await??;
+            let mut shown = 0;
+            let _ = cx
                 .until_cancelled(timeout(patience, follow(cx, &job, &mut shown)))
                 .await;
-            if !job.lost_a_guard() || tries.next().is_none() {
-                break (job, waited, shown);
+            tries += 1;
+            if !job.lost_a_guard() || tries == MAX_SANDBOX_TRIES {
+                break (job, shown);
             }
         };
-        let stopped = match waited {
-            Err(_) => Some(CANCELLED.to_owned()),
-            Ok(Err(_)) if limit.is_some() && !self.background => Some(format!(
-                "Stopped after its timeout of {} s.",
-                patience.as_secs_f64()
-            )),
-            Ok(_) => None,
-        };
-        if stopped.is_some() {
+
+        let is_cut_short = job.ending().is_none()
+            && (cx.cancel.is_cancelled() || (limit.is_some() && !self.background));
+        if is_cut_short {
             job.stop().await;
         }
         if shown > 0 {
             show_output(cx, &job, &mut shown).await;
         }
-        let mut job_id = None;
-        let mut outcome = match (stopped, job.ending()) {
-            (Some(why), _) => {
-                Outcome::failure(format!("{}\n[{why}]", job.output.lock().take().trim_end()))
-            }
-            (None, Some(ending)) => ended(&job, ending),
-            (None, None) => {
-                let output = job.output.lock().take();
-                let id = cx.turn.jobs.detach(
-                    job.clone(),
-                    cx.journal.root().read(|transcript| transcript.last_job),
-                );
-                job_id = Some(id);
-                if let Some(limit) = limit {
-                    job.stop_after(limit);
-                }
-                Outcome::success(format!(
-                    "{}\n[Still running, as job {id}. You will be told when it ends.]",
-                    output.trim_end()
-                ))
-            }
+
+        let mut outcome = match job.ending() {
+            _ if is_cut_short => cut_short(cx, &job, patience),
+            Some(end) => ended(&job, end),
+            None => leave_running(cx, job, limit),
         };
-        outcome.effects.job = job_id;
         outcome.text = outcome.text.trim_start_matches('\n').to_owned();
         if !approval.changes_nothing() {
             outcome
@@ -176,40 +164,85 @@ impl Tool for Exec {
                 .lasting
                 .push(text::one_line(&self.command, 200));
         }
-        Ok(outcome)
+        Ok(outcome.into())
     }
 }
 
+fn cut_short(cx: &ToolContext<'_>, job: &Job, limit: Duration) -> Outcome {
+    let error = if cx.cancel.is_cancelled() {
+        ToolError::Cancelled
+    } else {
+        format!("Stopped after its timeout of {} s.", limit.as_secs_f64()).into()
+    };
+    let outcome = ToolOutput::from(error).outcome;
+    Outcome {
+        text: format!(
+            "{}\n[{}]",
+            job.output.lock().take().trim_end(),
+            outcome.text
+        ),
+        ..outcome
+    }
+}
+
+fn leave_running(cx: &ToolContext<'_>, job: Arc<Job>, limit: Option<Duration>) -> Outcome {
+    let output = job.output.lock().take();
+    let id = cx.env.jobs.detach(job.clone(), cx.services.last_job_id());
+    if let Some(limit) = limit {
+        job.stop_after(limit);
+    }
+    let mut outcome = Outcome::success(format!(
+        "{}\n[Still running, as job {id}. You will be told when it ends.]",
+        output.trim_end()
+    ));
+    outcome.effects.job = Some(id);
+    outcome
+}
+
 impl Exec {
-    async fn start(&self, cx: &Context<'_>, approval: &Approval) -> Result<Arc<Job>, String> {
-        let place = cx.place(&self.cwd);
-        // Resolved, a mapped drive on Windows becomes a network path, in which batch files do not run.
-        let cwd = if approval.sandboxed {
-            &place.real
-        } else {
-            place.spelled()
+    async fn start(
+        &self,
+        cx: &ToolContext<'_>,
+        approval: &Approval,
+    ) -> Result<Arc<Job>, ToolError> {
+        let (folder, sandboxed, named, mode) = (
+            self.cwd.clone(),
+            approval.sandboxed,
+            approval.named(),
+            cx.services.mode(),
+        );
+        let look = move |env: &ToolEnv| {
+            let folder = env.project.place(folder);
+            // Resolved, a mapped drive on Windows becomes a network path, in which batch files do not run.
+            let cwd = if sandboxed {
+                &folder.real
+            } else {
+                folder.spelled()
+            };
+            if !cwd.is_dir() {
+                return Err(format!("The folder {} does not exist.", cwd.display()).into());
+            }
+            Ok((
+                cwd.to_owned(),
+                sandboxed.then(|| env.project.sandbox_spec(mode, &named)),
+            ))
         };
-        if !cwd.is_dir() {
-            return Err(format!("The folder {} does not exist.", cwd.display()));
-        }
-        let (command, sandbox_guard) = if approval.sandboxed {
-            let (project, mode, named) =
-                (cx.turn.project.clone(), cx.journal.mode(), approval.named());
-            let sandbox_spec = disk::blocking(move || project.sandbox_spec(mode, &named)).await;
-            let (command, sandbox_guard) = sandbox_spec.command(&self.command, cwd).await.map_err(|error| {
-                format!("The sandbox cannot be set up: {error}. Set `unsandboxed` to ask the user instead.")
-            })?;
-            (command, Some(sandbox_guard))
-        } else {
-            (Shell::get().command(&self.command, cwd).await, None)
+        let (cwd, sandbox) = cx.blocking(look).await?;
+
+        let (command, guard) = match sandbox {
+            None => (Shell::get().command(&self.command, &cwd).await, None),
+            Some(sandbox) => {
+                let (command, guard) = sandbox.command(&self.command, &cwd).await.map_err(|error| {
+                    format!("The sandbox cannot be set up: {error}. Set `unsandboxed` to ask the user instead.")
+                })?;
+                (command, Some(guard))
+            }
         };
         if !approval.changes_nothing() {
-            cx.turn.workspace.command_starts();
+            cx.env.workspace.command_starts();
         }
-        cx.turn
-            .jobs
-            .start(&self.command, command, sandbox_guard)
-            .map_err(|error| format!("The command did not start: {error}"))
+        let started = cx.env.jobs.start(&self.command, command, guard);
+        Ok(started.map_err(|error| format!("The command did not start: {error}"))?)
     }
 }
 
@@ -235,7 +268,7 @@ fn has_ordinary_git(script: &Script, places: &[ResolvedPath], workspace: &Path) 
 }
 
 /// Shows the output as it comes, at a bounded rate, until the command ends.
-async fn follow(cx: &Context<'_>, job: &Job, shown: &mut u64) {
+async fn follow(cx: &ToolContext<'_>, job: &Job, shown: &mut u64) {
     let stream = async {
         sleep(FIRST_UPDATE).await;
         while job.ending().is_none() {
@@ -251,7 +284,7 @@ async fn follow(cx: &Context<'_>, job: &Job, shown: &mut u64) {
     }
 }
 
-async fn show_output(cx: &Context<'_>, job: &Job, shown: &mut u64) {
+async fn show_output(cx: &ToolContext<'_>, job: &Job, shown: &mut u64) {
     let (piece, tail, count) = {
         let output = job.output.lock();
         let mut fresh = output.since(*shown, MAX_PIECE).to_vec();
@@ -263,13 +296,8 @@ async fn show_output(cx: &Context<'_>, job: &Job, shown: &mut u64) {
         )
     };
     if !piece.is_empty() {
-        cx.journal
-            .host
-            .show(Event::Output {
-                key: cx.key,
-                piece: &secrets::scrub(&piece),
-                tail: &tail,
-            })
+        cx.services
+            .show_output(&cx.key, &secrets::scrub(&piece), &tail)
             .await;
     }
     *shown = count;

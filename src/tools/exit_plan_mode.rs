@@ -4,16 +4,21 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Declared, Definition, Tool};
+use super::definition::Definition;
+use super::output::{ToolError, ToolOutput};
+use super::tool::{Declared, Tool, ToolContext, ToolEnv};
 use crate::conversation::choices::Mode;
 use crate::conversation::transcript::{Kind, Outcome};
+use crate::permissions::tool_names::ToolFamily;
 use crate::permissions::{Approval, Effect};
 
 pub fn definition() -> Definition {
     Definition::of::<ExitPlanMode>(
         "exit_plan_mode",
+        ToolFamily::Other,
         "Only in plan mode: shows your plan and asks the user for leave to carry it out.",
     )
+    .main_agent_only()
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -24,8 +29,8 @@ struct ExitPlanMode {
 
 #[async_trait]
 impl Tool for ExitPlanMode {
-    fn declare(&self, cx: &Context) -> Result<Declared, String> {
-        if cx.journal.mode() != Mode::Plan {
+    fn declare(&self, _: &ToolEnv, mode: Mode) -> Result<Declared, ToolError> {
+        if mode != Mode::Plan {
             return Err("Plan mode is not on. Carry on with the task.".into());
         }
         Ok(Declared::new(
@@ -36,15 +41,11 @@ impl Tool for ExitPlanMode {
         .with_detail(self.plan.clone()))
     }
 
-    async fn run(&self, cx: &Context<'_>, _: &Approval) -> Result<Outcome, String> {
-        if cx.journal.mode() == Mode::Plan {
-            cx.journal
-                .root()
-                .choose(|choices| choices.mode = Mode::Normal)
-                .await;
+    async fn run(&mut self, cx: &ToolContext<'_>, _: &Approval) -> Result<ToolOutput, ToolError> {
+        // "Always" has chosen another mode already.
+        if cx.services.mode() == Mode::Plan {
+            cx.services.set_mode(Mode::Normal).await;
         }
-        Ok(Outcome::success(
-            "The user approved the plan. Carry it out.",
-        ))
+        Ok(Outcome::success("The user approved the plan. Carry it out.").into())
     }
 }

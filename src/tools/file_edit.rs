@@ -1,69 +1,51 @@
-//! What `edit`, `write` and `apply_patch` share: a change is worked out from the file as it is, shown, and committed.
+//! What every editing tool shares: a change is worked out from the files as they are, shown, and committed.
 
+use std::borrow::Cow;
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::Context;
+use async_trait::async_trait;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Deserialize;
+
+use super::edit_report::{excerpt, explain};
+use super::output::{ToolError, ToolOutput};
+use super::tool::{Declared, Tool, ToolContext, ToolEnv};
 use crate::base::text::{self, Digest};
 use crate::base::{disk, secrets};
-use crate::conversation::transcript::{Diff, Outcome, Seen};
-use crate::permissions::{Access, Approval, Effect, ResolvedPath};
-use crate::workspace::edit::{self, Miss};
-use crate::workspace::{self, Landing, Snapshot, WriteLock, page};
+use crate::conversation::choices::Mode;
+use crate::conversation::transcript::{Diff, Kind, Outcome, Seen};
+use crate::permissions::{Access, Approval, Effect};
+use crate::workspace::{self, Committed, Landing, Snapshot, edit};
 
-const MAX_SHOWN_LINES: usize = 30;
-/// Smaller files are revised in less time than it takes to hand them to another thread.
-const MAX_INLINE: usize = 64 << 10;
+/// The input of a tool that changes files. [`Editing`] makes a tool of it.
+pub trait FileEdit: Send + Sync + 'static {
+    /// Starts the call's title.
+    const VERB: &str = "Edit";
+    /// Whether an error or the result may quote a file, so that the call reads it too.
+    const QUOTES_FILES: bool = true;
 
-pub struct Revision {
-    pub snapshot: Snapshot,
-    /// `None` deletes the file.
-    pub new: Option<Vec<u8>>,
-    /// The model wrote all of the new content, so it knows the file and need not be shown it.
-    pub whole: bool,
-}
+    fn paths(&self) -> Result<Vec<String>, ToolError>;
 
-/// A change reads its file too: an error may quote it, and the result does.
-pub fn effects(place: ResolvedPath) -> Vec<Effect> {
-    vec![
-        Effect::File(Access::Read, place.clone()),
-        Effect::File(Access::Write, place),
-    ]
-}
+    /// `files` are those of [`paths`](Self::paths), in that order. The revisions are written in their order.
+    fn revise(&self, files: &[OpenFile]) -> Result<Vec<Revision>, ToolError>;
 
-/// Without an approval the snapshot is only for a preview.
-pub async fn snapshot(
-    cx: &Context<'_>,
-    path: &str,
-    approval: Option<&Approval>,
-) -> Result<Snapshot, String> {
-    if path.ends_with(std::path::is_separator) {
-        return Err(format!(
-            "{path} names a folder. Write a file in it, and it is made."
-        ));
+    /// Whether the user's approval still holds for files that have changed since the preview.
+    fn survives_change(&self) -> bool {
+        true
     }
-    let place = approval.map_or_else(
-        || Ok(cx.place(path)),
-        |approval| cx.approved(path, Access::Write, approval),
-    )?;
-    cx.until_cancelled(cx.turn.workspace.snapshot(&place))
-        .await?
-        .map_err(|error| format!("Cannot change {path}: {error}."))
 }
 
-/// Keeps every other writer off `paths`, so that a change is worked out from the content that it will replace.
-pub async fn lock(
-    cx: &Context<'_>,
-    paths: impl IntoIterator<Item = &String>,
-) -> Result<Arc<WriteLock>, String> {
-    let places: Vec<_> = paths.into_iter().map(|path| cx.place(path)).collect();
-
-    cx.until_cancelled(cx.turn.workspace.lock(&places))
-        .await?
-        .map_err(|error| format!("Cannot change the file: {error}."))
+pub struct OpenFile {
+    pub name: String,
+    pub snapshot: Snapshot,
+    pub knowledge: Knowledge,
+    index: usize,
+    version: Option<Digest>,
 }
 
 /// What the model knows of a file as it is now.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Knowledge {
     NeverRead,
     Outdated,
@@ -72,224 +54,329 @@ pub enum Knowledge {
     Whole,
 }
 
-pub fn knowledge(cx: &Context, snapshot: &Snapshot) -> Knowledge {
-    let Some(seen) = cx
-        .journal
-        .read(|transcript| transcript.seen(&snapshot.place.real).cloned())
-    else {
-        return Knowledge::NeverRead;
-    };
-    if snapshot.content().map(Digest::of) != Some(seen.version) {
-        return Knowledge::Outdated;
-    }
-    seen.missing
-        .first()
-        .map_or(Knowledge::Whole, |lines| Knowledge::Partial(lines.start))
+pub struct Revision {
+    file: usize,
+    /// `None` deletes the file.
+    new: Option<Vec<u8>>,
+    /// The permission bits for a file that is new.
+    pub mode: Option<u32>,
+    /// The model wrote all of the new content, so it knows the file and need not be shown it.
+    is_models_own: bool,
 }
 
-impl Revision {
-    /// `revise` gets the content of a file that exists.
-    pub async fn of(
-        snapshot: Snapshot,
-        revise: impl FnOnce(&[u8]) -> Result<Vec<u8>, String> + Send + 'static,
-    ) -> Result<Self, String> {
-        let size = snapshot
+impl OpenFile {
+    pub fn existing_content(&self) -> Result<&[u8], ToolError> {
+        Ok(self
+            .snapshot
             .content()
-            .ok_or_else(|| {
-                format!(
-                    "{} does not exist. Make it with write.",
-                    snapshot.place.given.display()
-                )
-            })?
-            .len();
-        let work = move || {
-            Ok(Self {
-                new: Some(revise(snapshot.content().unwrap_or_default())?),
-                snapshot,
-                whole: false,
-            })
-        };
-        if size <= MAX_INLINE {
-            work()
-        } else {
-            disk::blocking(work).await
+            .ok_or_else(|| format!("{} does not exist. Make it with write.", self.name))?)
+    }
+
+    /// `None` deletes the file.
+    pub fn change_to(&self, new: Option<Vec<u8>>) -> Revision {
+        Revision {
+            file: self.index,
+            new,
+            mode: None,
+            is_models_own: false,
         }
     }
 
-    /// Replaces a file only if the model has read it as it is now.
-    pub async fn overwriting(
-        cx: &Context<'_>,
-        snapshot: Snapshot,
-        content: &str,
-    ) -> Result<Self, String> {
-        let name = cx.name(&snapshot.place);
-        match (snapshot.content(), knowledge(cx, &snapshot)) {
-            (None | Some([]), _) => Ok(Self {
-                snapshot,
-                new: Some(content.into()),
-                whole: true,
-            }),
-            (_, Knowledge::NeverRead) => Err(format!(
-                "{name} exists. Read it to its end before you replace it."
-            )),
-            (Some(file), Knowledge::Partial(_)) if secrets::appear_in(&text::decode(file)) => {
-                Err(format!(
-                    "{name} holds a token that you are not shown, and write would lose it. Use edit."
-                ))
+    /// Makes the file, or replaces it if the model has seen all of it as it is now.
+    pub fn overwrite(&self, content: &str) -> Result<Revision, ToolError> {
+        let (name, old) = (&self.name, self.snapshot.content().unwrap_or_default());
+        let refusal = match self.knowledge {
+            _ if old.is_empty() => {
+                return Ok(Revision {
+                    is_models_own: true,
+                    ..self.change_to(Some(content.into()))
+                });
             }
-            (_, Knowledge::Partial(line)) => Err(format!(
+            Knowledge::Whole => {
+                let new =
+                    edit::overwrite(old, content).map_err(|miss| explain(name, old, "", &miss))?;
+                if new != old || new == content.as_bytes() {
+                    return Ok(Revision {
+                        is_models_own: true,
+                        ..self.change_to(Some(new))
+                    });
+                }
+                "write keeps the line ends and the encoding. Convert them with a command."
+                    .to_owned()
+            }
+            Knowledge::NeverRead => {
+                format!("{name} exists. Read it to its end before you replace it.")
+            }
+            Knowledge::Outdated => format!(
+                "{name} has changed since you read it. Read it again, and keep those changes."
+            ),
+            Knowledge::Partial(_) if secrets::appear_in(&text::decode(old)) => {
+                format!(
+                    "{name} holds a token that you are not shown, and write would lose it. Use edit."
+                )
+            }
+            Knowledge::Partial(line) => format!(
                 "You have not seen all of {name} as it is now, and write would lose the rest. Use edit, or read from \
                  line {line}; with limit 1, a long line is shown up to 50 KiB."
-            )),
-            (_, Knowledge::Outdated) => Err(format!(
-                "{name} has changed since you read it. Read it again, and keep those changes."
-            )),
-            (_, Knowledge::Whole) => {
-                let (given, content) = (content, content.to_owned());
-                let revise = move |file: &[u8]| {
-                    edit::overwrite(file, &content).map_err(|miss| explain(&name, file, "", &miss))
-                };
-                let revision = Self::of(snapshot, revise).await?;
-                if revision.new.as_deref() == revision.snapshot.content()
-                    && revision.new.as_deref() != Some(given.as_bytes())
-                {
-                    return Err(
-                        "write keeps the line ends and the encoding. Convert them with a command."
-                            .into(),
-                    );
-                }
-                Ok(Self {
-                    whole: true,
-                    ..revision
-                })
-            }
-        }
-    }
-
-    pub fn diff(&self) -> Diff {
-        workspace::diff(
-            &self.snapshot.place,
-            self.snapshot.content(),
-            self.new.as_deref(),
-        )
+            ),
+        };
+        Err(refusal.into())
     }
 }
 
-/// Commits in order. If one fails, the outcome still holds those before it, so that they can be undone.
-pub async fn commit(cx: &Context<'_>, lock: &Arc<WriteLock>, revisions: Vec<Revision>) -> Outcome {
-    let mut outcome = Outcome::default();
-    for Revision {
-        snapshot,
-        new,
-        whole,
-    } in revisions
-    {
-        let (place, name) = (snapshot.place.clone(), cx.name(&snapshot.place));
-        let was_known = whole || knowledge(cx, &snapshot) == Knowledge::Whole;
-        let committed = match cx
-            .turn
-            .workspace
-            .commit(lock, snapshot, new, cx.cancel)
-            .await
+#[derive(Deserialize)]
+#[serde(from = "T")]
+pub struct Editing<T> {
+    edit: Arc<T>,
+    preview: Option<Preview>,
+}
+
+/// What the user was shown, and the versions of the files that it was worked out from.
+struct Preview {
+    versions: Vec<Option<Digest>>,
+    revisions: Vec<Revision>,
+}
+
+impl<T> From<T> for Editing<T> {
+    fn from(edit: T) -> Self {
+        Self {
+            edit: Arc::new(edit),
+            preview: None,
+        }
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Editing<T> {
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        T::json_schema(generator)
+    }
+}
+
+#[async_trait]
+impl<T: FileEdit> Tool for Editing<T> {
+    fn declare(&self, env: &ToolEnv, _: Mode) -> Result<Declared, ToolError> {
+        let (mut names, mut effects, mut distinct) = (Vec::new(), Vec::new(), HashSet::new());
+        for given in self.edit.paths()? {
+            if given.ends_with(std::path::is_separator) {
+                return Err(
+                    format!("{given} names a folder. Write a file in it, and it is made.").into(),
+                );
+            }
+            let path = env.project.place(&given);
+            if !distinct.insert(path.real.clone()) {
+                return Err(format!(
+                    "The call names {given} twice. Put all its changes in one place."
+                )
+                .into());
+            }
+            names.push(env.name_of(&path));
+            if T::QUOTES_FILES {
+                effects.push(Effect::File(Access::Read, path.clone()));
+            }
+            effects.push(Effect::File(Access::Write, path));
+        }
+        Ok(Declared::new(
+            Kind::Edit,
+            format!("{} {}", T::VERB, names.join(", ")),
+            effects,
+        ))
+    }
+
+    async fn preview(&mut self, cx: &ToolContext<'_>) -> Result<Vec<Diff>, ToolError> {
+        let (edit, snapshots) = (self.edit.clone(), take_snapshots(cx).await?);
+        let work = move |env: &ToolEnv| {
+            let files = open(env, snapshots);
+            let revisions = edit.revise(&files)?;
+            let mut diffs = Vec::new();
+            for revision in &revisions {
+                let snapshot = &files[revision.file].snapshot;
+                diffs.push(workspace::diff(
+                    &snapshot.place,
+                    snapshot.content(),
+                    revision.new.as_deref(),
+                ));
+            }
+            Ok((
+                diffs,
+                Preview {
+                    versions: files.into_iter().map(|file| file.version).collect(),
+                    revisions,
+                },
+            ))
+        };
+        let (diffs, preview) = cx.blocking(work).await?;
+        self.preview = Some(preview);
+        Ok(diffs)
+    }
+
+    async fn run(&mut self, cx: &ToolContext<'_>, _: &Approval) -> Result<ToolOutput, ToolError> {
+        // With every other writer kept off, the change is worked out from the very content that it replaces.
+        let workspace = &cx.env.workspace;
+        let lock = cx.until_cancelled(workspace.lock(&cx.paths)).await?;
+        let lock = lock.map_err(|error| format!("Cannot change the file: {error}."))?;
+
+        let (edit, preview, snapshots) = (
+            self.edit.clone(),
+            self.preview.take(),
+            take_snapshots(cx).await?,
+        );
+        let work = move |env: &ToolEnv| {
+            let files = open(env, snapshots);
+            let revisions = match preview {
+                Some(shown)
+                    if shown
+                        .versions
+                        .iter()
+                        .eq(files.iter().map(|file| &file.version)) =>
+                {
+                    shown.revisions
+                }
+                Some(_) if !edit.survives_change() => {
+                    return Err("A file changed while the user was asked, so nothing was done. Read it again.".into());
+                }
+                _ => edit.revise(&files)?,
+            };
+            Ok((files, revisions))
+        };
+        let (files, revisions) = cx.blocking(work).await?;
+
+        // If one file fails, the outcome still holds those before it, so that they can be undone.
+        let mut files: Vec<_> = files.into_iter().map(Some).collect();
+        let mut outcome = Outcome::default();
+        for Revision {
+            file,
+            new,
+            mode,
+            is_models_own,
+        } in revisions
         {
-            Ok(committed) => committed,
-            Err(error) => {
-                outcome.text += &format!("Cannot change {name}: {error}.");
-                outcome.failed = true;
+            let Some(OpenFile {
+                name,
+                mut snapshot,
+                knowledge,
+                ..
+            }) = files[file].take()
+            else {
+                continue;
+            };
+            snapshot.mode = snapshot.mode.or(mode);
+            match workspace.commit(&lock, snapshot, new, cx.cancel).await {
+                Ok(committed) => {
+                    let report = Report {
+                        name,
+                        committed,
+                        knowledge,
+                        is_models_own,
+                    };
+                    outcome = disk::blocking(move || report.add_to(outcome)).await;
+                }
+                Err(error) => {
+                    outcome.text += &format!("Cannot change {name}: {error}.");
+                    outcome.failed = true;
+                }
+            }
+            if outcome.failed {
                 break;
             }
-        };
+        }
+        Ok(outcome.into())
+    }
+}
 
+async fn take_snapshots(cx: &ToolContext<'_>) -> Result<Vec<(Snapshot, Option<Seen>)>, ToolError> {
+    let mut snapshots = Vec::new();
+    for path in &cx.paths {
+        let snapshot = cx.until_cancelled(cx.env.workspace.snapshot(path)).await?;
+        let snapshot = snapshot
+            .map_err(|error| format!("Cannot change {}: {error}.", cx.env.name_of(path)))?;
+        snapshots.push((snapshot, cx.services.seen(&path.real)));
+    }
+    Ok(snapshots)
+}
+
+/// Hashes each file, so it belongs off the runtime's thread.
+fn open(env: &ToolEnv, snapshots: Vec<(Snapshot, Option<Seen>)>) -> Vec<OpenFile> {
+    let mut files = Vec::new();
+    for (index, (snapshot, seen)) in snapshots.into_iter().enumerate() {
+        let version = snapshot.content().map(Digest::of);
+        let knowledge = match seen {
+            None => Knowledge::NeverRead,
+            Some(seen) if Some(&seen.version) != version.as_ref() => Knowledge::Outdated,
+            Some(seen) => seen
+                .missing
+                .first()
+                .map_or(Knowledge::Whole, |lines| Knowledge::Partial(lines.start)),
+        };
+        files.push(OpenFile {
+            name: env.name_of(&snapshot.place),
+            snapshot,
+            knowledge,
+            index,
+            version,
+        });
+    }
+    files
+}
+
+/// One file that was written.
+struct Report {
+    name: String,
+    committed: Committed,
+    knowledge: Knowledge,
+    is_models_own: bool,
+}
+
+impl Report {
+    fn add_to(self, mut outcome: Outcome) -> Outcome {
+        let Self {
+            name,
+            committed:
+                Committed {
+                    before,
+                    now,
+                    landing,
+                    change,
+                },
+            knowledge,
+            is_models_own,
+        } = self;
         // Recorded even if it is unconfirmed, so that `/undo` finds it should it land.
-        outcome.effects.changes.push(committed.change.clone());
-        if committed.landing == Landing::Unconfirmed {
+        outcome.effects.changes.push(change.clone());
+        if landing == Landing::Unconfirmed {
             outcome.text += &format!(
                 "The editor did not confirm that it saved {name}. Read it to see what it holds."
             );
             outcome.failed = true;
-            break;
+            return outcome;
         }
 
-        let (old, now) = (committed.before.content(), committed.now.as_deref());
-        let report = match now {
+        // What the editor changed as it saved, the model has not seen.
+        let is_as_given = landing == Landing::AsGiven;
+        if is_as_given
+            && (is_models_own || knowledge == Knowledge::Whole)
+            && let Some(version) = change.after
+        {
+            outcome.seen.push(Seen::whole(change.path, version));
+        }
+        outcome.text += &match &now {
             None => format!("Deleted {name}.\n"),
-            Some(_) if whole && committed.landing == Landing::AsGiven => format!("Wrote {name}.\n"),
-            Some(now) => format!(
-                "Changed {name}. It now reads:\n{}",
-                excerpt(old.unwrap_or_default(), now)
-            ),
-        };
-        // What the editor changed as it saved is known only as far as the report shows it.
-        let is_known =
-            was_known && (committed.landing == Landing::AsGiven || !report.contains("[…"));
-        if is_known && let Some(version) = committed.change.after {
-            outcome.seen.push(Seen::whole(place.real.clone(), version));
-        }
-        outcome.text += &report;
-        outcome.diffs.push(workspace::diff(&place, old, now));
-    }
-    outcome
-}
-
-fn excerpt(old: &[u8], now: &[u8]) -> String {
-    let (old, now) = (text::decode(old), text::decode(now));
-    let (start, _, changed) = workspace::changed_part(&old, &now);
-    let count = changed.lines().count();
-    let more = if count > MAX_SHOWN_LINES {
-        "[…]\n"
-    } else {
-        ""
-    };
-    numbered(
-        &now,
-        edit::line_number(now.as_bytes(), start),
-        count.min(MAX_SHOWN_LINES),
-    ) + more
-}
-
-fn numbered(text: &str, first: usize, count: usize) -> String {
-    page::lines(text.as_bytes(), first, count)
-        .map(|page| page.text)
-        .unwrap_or_default()
-}
-
-/// Why `old` did not do, and what the model should try next.
-pub fn explain(name: &str, file: &[u8], old: &str, miss: &Miss) -> String {
-    match miss {
-        Miss::Unchanged => "The old and the new text are the same, so nothing was changed.".into(),
-        Miss::NotText => format!(
-            "{name} is binary, or in an encoding that this change would damage. Use a command."
-        ),
-        Miss::Ambiguous(lines) => {
-            format!(
-                "The text occurs more than once in {name}, at lines {lines:?}. Give more of the lines around it."
-            )
-        }
-        Miss::NotUtf8 => format!(
-            "{name} is not UTF-8, and this change would lose characters or mix two encodings. Change only ASCII text \
-             with edit, or use a command that knows the encoding."
-        ),
-        Miss::InsideCharacter(line) => format!(
-            "{name} is not UTF-8, and the match at line {line} may be part of another character. Give text that does \
-             not start right after a character beyond ASCII."
-        ),
-        Miss::NotFound => {
-            let text = text::decode(file);
-            match edit::nearest(&text, old) {
-                Some(line) => {
-                    let lines = numbered(
-                        &text,
-                        line.saturating_sub(1).max(1),
-                        (old.lines().count() + 2).min(MAX_SHOWN_LINES),
-                    );
-                    format!(
-                        "The text is not in {name}. Copy it exactly, with its indentation. The nearest is:\n{lines}"
-                    )
-                }
-                None => format!(
-                    "The text is not in {name}, and nothing like it is. Read the file again."
-                ),
+            Some(_) if is_models_own && is_as_given => format!("Wrote {name}.\n"),
+            Some(now) => {
+                format!(
+                    "Changed {name}. It now reads:\n{}",
+                    excerpt(before.content().unwrap_or_default(), now)
+                )
             }
-        }
+        };
+        outcome.diffs.push(workspace::diff(
+            &before.place,
+            before.content(),
+            now.as_deref(),
+        ));
+        outcome
     }
 }

@@ -6,18 +6,23 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Declared, Definition, Tool, grep};
-use crate::conversation::transcript::{Kind, Outcome};
+use super::definition::Definition;
+use super::grep;
+use super::output::{ToolError, ToolOutput};
+use super::tool::{Declared, Tool, ToolContext, ToolEnv};
+use crate::conversation::choices::Mode;
+use crate::conversation::transcript::Kind;
+use crate::permissions::tool_names::ToolFamily;
 use crate::permissions::{Access, Approval, Effect};
 
 pub fn definition() -> Definition {
     Definition::of::<Glob>(
-        "glob",
+        "glob", ToolFamily::Reads,
         "Finds files by name, up to 200. A pattern without a slash matches at any depth. Skips what git ignores.",
-    )
+    ).also_named(&["LS", "list_dir", "find_by_name", "find_file_by_name"])
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 struct Glob {
     /// Such as src/**/*.rs
     pattern: String,
@@ -28,7 +33,7 @@ struct Glob {
 
 impl Glob {
     /// The pattern's leading folders are where the walk starts, so they are judged like any other path.
-    fn split(&self, cx: &Context) -> (String, String) {
+    fn split(&self, env: &ToolEnv) -> (String, String) {
         let literal = self
             .pattern
             .find(['*', '?', '{', '!'])
@@ -36,8 +41,7 @@ impl Glob {
         // Brackets are a class, unless a folder has them in its name, as routes do.
         let is_folder = |slash: &usize| {
             !self.pattern[..*slash].contains('[')
-                || cx
-                    .turn
+                || env
                     .project
                     .place(Path::new(&self.path).join(&self.pattern[..*slash]))
                     .real
@@ -67,7 +71,7 @@ impl Glob {
 
 #[async_trait]
 impl Tool for Glob {
-    fn declare(&self, cx: &Context) -> Result<Declared, String> {
+    fn declare(&self, env: &ToolEnv, _: Mode) -> Result<Declared, ToolError> {
         let title = format!(
             "Find {}",
             Path::new(&self.path).join(&self.pattern).display()
@@ -75,15 +79,16 @@ impl Tool for Glob {
         Ok(Declared::new(
             Kind::Search,
             title,
-            vec![Effect::File(Access::Read, cx.place(&self.split(cx).0))],
+            vec![Effect::File(
+                Access::Read,
+                env.project.place(self.split(env).0),
+            )],
         ))
     }
 
-    async fn run(&self, cx: &Context<'_>, approval: &Approval) -> Result<Outcome, String> {
-        let (folder, pattern) = self.split(cx);
-        grep::search(cx, approval, &folder, Some(&pattern), |scope| {
-            scope.files(None)
-        })
-        .await
+    async fn run(&mut self, cx: &ToolContext<'_>, _: &Approval) -> Result<ToolOutput, ToolError> {
+        let call = self.clone();
+        let pattern = cx.blocking(move |env| Ok(call.split(env).1)).await?;
+        grep::search(cx, Some(pattern), |scope| scope.files(None)).await
     }
 }

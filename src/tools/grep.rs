@@ -5,8 +5,12 @@ use grep_regex::RegexMatcherBuilder;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Declared, Definition, Tool};
-use crate::base::disk;
+use super::definition::Definition;
+use super::output::{ToolError, ToolOutput};
+use super::tool::{Declared, Tool, ToolContext, ToolEnv};
+use crate::conversation::choices::Mode;
+use crate::permissions::tool_names::ToolFamily;
+
 use crate::conversation::transcript::{Kind, Outcome};
 use crate::permissions::{Access, Approval, Effect};
 use crate::workspace::search::{Names, Scope};
@@ -15,10 +19,10 @@ const MAX_CONTEXT: usize = 20;
 
 pub fn definition() -> Definition {
     Definition::of::<Grep>(
-        "grep",
+        "grep", ToolFamily::Reads,
         "Searches file contents with a Rust regex, line by line. Gives up to 200 matching lines, by file. \
          Skips binary files and what git ignores.",
-    )
+    ).also_named(&["grep_search", "search_file_content"])
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -39,52 +43,54 @@ struct Grep {
     files_only: bool,
 }
 
-/// Runs `search` over what is approved under `path`.
+/// Runs `search` under the path that the call declared.
 pub async fn search(
-    cx: &Context<'_>,
-    approval: &Approval,
-    path: &str,
-    names: Option<&str>,
+    cx: &ToolContext<'_>,
+    names: Option<String>,
     search: impl FnOnce(&Scope) -> String + Send + 'static,
-) -> Result<Outcome, String> {
-    let root = cx.approved(path, Access::Read, approval)?.real;
-    if !root.exists() {
-        return Err(format!(
-            "{path} does not exist. Search from a folder above it."
-        ));
-    }
-    let names = names
-        .filter(|names| !names.is_empty())
-        .map(Names::new)
-        .transpose()?;
-    let scope = Scope {
-        project: cx.turn.project.clone(),
-        root,
-        names,
-        mode: cx.journal.mode(),
-        cancel: cx.cancel.clone(),
-    };
-    cx.until_cancelled(disk::blocking(move || search(&scope)))
-        .await
-        .map(Outcome::success)
+) -> Result<ToolOutput, ToolError> {
+    let (root, mode, cancel) = (cx.paths[0].clone(), cx.services.mode(), cx.cancel.clone());
+    cx.blocking(move |env| {
+        if !root.real.exists() {
+            return Err(format!(
+                "{} does not exist. Search from a folder above it.",
+                env.name_of(&root)
+            )
+            .into());
+        }
+        let names = names
+            .filter(|names| !names.is_empty())
+            .map(|names| Names::new(&names))
+            .transpose();
+        let names = names.map_err(|error| error.to_string())?;
+        let scope = Scope {
+            project: env.project.clone(),
+            root: root.real,
+            names,
+            mode,
+            cancel,
+        };
+        Ok(Outcome::success(search(&scope)).into())
+    })
+    .await
 }
 
 #[async_trait]
 impl Tool for Grep {
-    fn declare(&self, cx: &Context) -> Result<Declared, String> {
-        let place = cx.place(&self.path);
-        let within = Some(cx.name(&place))
-            .filter(|name| name != ".")
-            .map(|name| format!(" in {name}"))
-            .unwrap_or_default();
+    fn declare(&self, env: &ToolEnv, _: Mode) -> Result<Declared, ToolError> {
+        let path = env.project.place(&self.path);
+        let mut title = format!("Search for {}", self.pattern);
+        if env.name_of(&path) != "." {
+            title += &format!(" in {}", env.name_of(&path));
+        }
         Ok(Declared::new(
             Kind::Search,
-            format!("Search for {}{within}", self.pattern),
-            vec![Effect::File(Access::Read, place)],
+            title,
+            vec![Effect::File(Access::Read, path)],
         ))
     }
 
-    async fn run(&self, cx: &Context<'_>, approval: &Approval) -> Result<Outcome, String> {
+    async fn run(&mut self, cx: &ToolContext<'_>, _: &Approval) -> Result<ToolOutput, ToolError> {
         let mut builder = RegexMatcherBuilder::new();
         builder
             .case_insensitive(self.ignore_case)
@@ -102,6 +108,6 @@ impl Tool for Grep {
                 scope.lines(&pattern, context)
             }
         };
-        search(cx, approval, &self.path, self.glob.as_deref(), look).await
+        search(cx, self.glob.clone(), look).await
     }
 }

@@ -7,8 +7,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::timeout;
 
-use super::{Context, Declared, Definition, Tool, exec};
+use super::definition::Definition;
+use super::exec;
+use super::output::{FollowUp, ToolError, ToolOutput};
+use super::tool::{Declared, Tool, ToolContext, ToolEnv};
+use crate::conversation::choices::Mode;
 use crate::conversation::transcript::{Kind, Outcome};
+use crate::permissions::tool_names::ToolFamily;
 use crate::permissions::{Approval, Effect};
 
 const USUAL_WAIT: f64 = 60.0;
@@ -16,10 +21,10 @@ const MAX_WAIT: f64 = 3600.0;
 
 pub fn definition() -> Definition {
     Definition::of::<JobCall>(
-        "job",
+        "job", ToolFamily::Commands,
         "Waits for a background job and gives its new output, or stops it. It returns when the job ends, when \
          `pattern` appears, or after `timeout`. Wait with this rather than with sleep.",
-    )
+    ).also_named(&["BashOutput", "KillShell", "KillBash", "get_output", "command_status"])
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -35,7 +40,7 @@ struct JobCall {
 
 #[async_trait]
 impl Tool for JobCall {
-    fn declare(&self, _: &Context) -> Result<Declared, String> {
+    fn declare(&self, _: &ToolEnv, _: Mode) -> Result<Declared, ToolError> {
         let verb = if self.stop { "Stop" } else { "Wait for" };
         Ok(Declared::new(
             Kind::Other,
@@ -44,8 +49,8 @@ impl Tool for JobCall {
         ))
     }
 
-    async fn run(&self, cx: &Context<'_>, _: &Approval) -> Result<Outcome, String> {
-        let jobs = &cx.turn.jobs;
+    async fn run(&mut self, cx: &ToolContext<'_>, _: &Approval) -> Result<ToolOutput, ToolError> {
+        let jobs = &cx.env.jobs;
         let job = jobs.get(self.id).ok_or_else(|| {
             let running: Vec<_> = jobs.running().iter().map(|(id, _)| *id).collect();
             format!(
@@ -56,14 +61,12 @@ impl Tool for JobCall {
         if self.stop {
             job.stop().await;
         }
-        let pattern = self
-            .pattern
-            .as_deref()
-            .filter(|pattern| !pattern.is_empty())
-            .map(|pattern| regex::RegexBuilder::new(pattern).multi_line(true).build());
-        let pattern = pattern
-            .transpose()
-            .map_err(|error| format!("The pattern is not a valid regex.\n{error}"))?;
+        let mut pattern = None;
+        if let Some(source) = self.pattern.as_deref().filter(|source| !source.is_empty()) {
+            let built = regex::RegexBuilder::new(source).multi_line(true).build();
+            pattern =
+                Some(built.map_err(|error| format!("The pattern is not a valid regex.\n{error}"))?);
+        }
         let appeared = || {
             pattern
                 .as_ref()
@@ -75,20 +78,18 @@ impl Tool for JobCall {
             .until_cancelled(timeout(patience, job.wait_until(appeared)))
             .await?;
         jobs.newly_ended(|id| id == self.id);
-        let outcome = match job.ending() {
-            Some(ending) => {
-                let outcome = exec::ended(&job, ending);
-                Outcome {
-                    failed: outcome.failed && !self.stop,
-                    ..outcome
+        let output = match job.ending() {
+            Some(end) if self.stop => Outcome::success(exec::ended(&job, end).text).into(),
+            Some(end) => exec::ended(&job, end).into(),
+            None => {
+                let text = format!("{}\n[Still running.]", job.output.lock().take().trim_end());
+                ToolOutput {
+                    outcome: Outcome::success(text),
+                    follow_up: FollowUp::WaitAgain,
                 }
             }
-            None => Outcome::success(format!(
-                "{}\n[Still running.]",
-                job.output.lock().take().trim_end()
-            )),
         };
         job.output.lock().end_wait();
-        Ok(outcome)
+        Ok(output)
     }
 }

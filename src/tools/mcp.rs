@@ -5,21 +5,30 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Context, Declared, Definition, Parsed, Tool, arguments};
+use super::arguments;
+use super::definition::{Definition, ParsedCall};
+use super::output::{ToolError, ToolOutput};
+use super::tool::{Declared, Tool, ToolContext, ToolEnv};
 use crate::base::text;
+use crate::conversation::choices::Mode;
 use crate::conversation::transcript::{Audience, Kind, Outcome, ToolSpec};
 use crate::mcp::McpTool;
+use crate::permissions::tool_names::{ToolFamily, ToolIdentity};
 use crate::permissions::{Approval, Effect};
 
 const MAX_LISTED: usize = 40;
 const MAX_FOUND: usize = 6;
 const MAX_NAMES: usize = 300;
-const FIND: &str = "mcp_search";
+pub const SEARCH: &str = "mcp_search";
 const CALL: &str = "mcp_call";
 
-pub fn specs(mcp_tools: &[McpTool]) -> Vec<ToolSpec> {
+pub fn identity(name: &str) -> ToolIdentity {
+    ToolIdentity::new(name, ToolFamily::Mcp)
+}
+
+pub fn specs(mcp_tools: &[&McpTool]) -> Vec<ToolSpec> {
     if mcp_tools.len() <= MAX_LISTED {
-        return mcp_tools.iter().map(McpTool::spec).collect();
+        return mcp_tools.iter().map(|tool| tool.spec()).collect();
     }
     let mut servers: Vec<_> = mcp_tools
         .iter()
@@ -34,11 +43,14 @@ pub fn specs(mcp_tools: &[McpTool]) -> Vec<ToolSpec> {
     let schema = json!({ "type": "object", "properties": properties, "required": ["name"] });
     let call = ToolSpec {
         name: CALL.into(),
-        description: format!("Runs a tool that {FIND} found."),
+        description: format!("Runs a tool that {SEARCH} found."),
         schema,
         audience: Audience::Every,
     };
-    vec![Definition::of::<Find>(FIND, &about).spec, call]
+    vec![
+        Definition::of::<Find>(SEARCH, ToolFamily::Mcp, &about).spec,
+        call,
+    ]
 }
 
 /// `None` if `name` is no MCP tool. A call through [`CALL`] takes its tool's own name, so rules and hooks see that.
@@ -46,38 +58,44 @@ pub fn parse(
     mcp_tools: &[McpTool],
     name: &str,
     mut input: Value,
-) -> Option<Result<Parsed, String>> {
-    if name == FIND {
-        return Some(Definition::of::<Find>(FIND, "").parse(input));
+) -> Result<Option<ParsedCall>, ToolError> {
+    if name == SEARCH {
+        return Definition::of::<Find>(SEARCH, ToolFamily::Mcp, "")
+            .parse(input)
+            .map(Some);
     }
     let mcp_tool = if name == CALL {
-        let Some(mcp_tool) = mcp_tools
-            .iter()
-            .find(|mcp_tool| input["name"] == mcp_tool.name)
-        else {
-            return Some(Err(format!(
-                "There is no MCP tool named {}. Find its name with {FIND}.",
+        let Some(found) = mcp_tools.iter().find(|tool| input["name"] == tool.name) else {
+            return Err(format!(
+                "There is no MCP tool named {}. Find its name with {SEARCH}.",
                 input["name"]
-            )));
+            )
+            .into());
         };
         input = input["arguments"].take();
-        mcp_tool
+        found
     } else {
-        mcp_tools.iter().find(|mcp_tool| mcp_tool.name == name)?
+        let Some(found) = mcp_tools.iter().find(|tool| tool.name == name) else {
+            return Ok(None);
+        };
+        found
     };
+
     arguments::coerce(&mut input, &mcp_tool.spec().schema);
     let arguments = match &input {
         Value::Object(arguments) => arguments.clone(),
-        Value::Null => Default::default(),
-        _ => return Some(Err("The arguments must be a JSON object.".into())),
+        Value::Null => serde_json::Map::new(),
+        _ => return Err("The arguments must be a JSON object.".into()),
     };
-    Some(Ok(Parsed {
-        name: mcp_tool.name.clone(),
+    let tool = Box::new(Call {
+        mcp_tool: mcp_tool.clone(),
+        arguments,
+    });
+    Ok(Some(ParsedCall {
+        identity: identity(&mcp_tool.name),
         input,
-        tool: Box::new(Call {
-            mcp_tool: mcp_tool.clone(),
-            arguments,
-        }),
+        tool,
+        argument_names: None,
     }))
 }
 
@@ -97,7 +115,7 @@ impl Call {
 
 #[async_trait]
 impl Tool for Call {
-    fn declare(&self, _: &Context) -> Result<Declared, String> {
+    fn declare(&self, _: &ToolEnv, _: Mode) -> Result<Declared, ToolError> {
         let detail = text::code_block(&text::reveal_hidden(&format!(
             "{:#}",
             json!(self.arguments)
@@ -112,17 +130,33 @@ impl Tool for Call {
         .with_detail(detail))
     }
 
-    async fn run(&self, cx: &Context<'_>, approval: &Approval) -> Result<Outcome, String> {
-        let called = self
-            .mcp_tool
-            .call(self.arguments.clone(), cx.key, &*cx.journal.host, cx.cancel)
-            .await;
-        let mut outcome = called.unwrap_or_else(Outcome::failure);
-        outcome
-            .effects
-            .lasting
-            .extend((!approval.changes_nothing()).then(|| self.title()));
-        Ok(outcome)
+    async fn run(
+        &mut self,
+        cx: &ToolContext<'_>,
+        approval: &Approval,
+    ) -> Result<ToolOutput, ToolError> {
+        let (progress, mut updates) = tokio::sync::watch::channel(String::new());
+        let mut call = std::pin::pin!(self.mcp_tool.call(
+            self.arguments.clone(),
+            &progress,
+            cx.cancel
+        ));
+        let called = loop {
+            tokio::select! {
+                called = &mut call => break called,
+                Ok(()) = updates.changed() => {
+                    let text = updates.borrow_and_update().clone();
+                    cx.services.show_progress(&cx.key, &text).await;
+                }
+            }
+        };
+
+        // Even a call that failed or was cancelled may have had its effect.
+        let mut outcome = called.unwrap_or_else(|error| Outcome::failure(error.to_string()));
+        if !approval.changes_nothing() {
+            outcome.effects.lasting.push(self.title());
+        }
+        Ok(outcome.into())
     }
 }
 
@@ -134,7 +168,7 @@ struct Find {
 
 #[async_trait]
 impl Tool for Find {
-    fn declare(&self, _: &Context) -> Result<Declared, String> {
+    fn declare(&self, _: &ToolEnv, _: Mode) -> Result<Declared, ToolError> {
         Ok(Declared::new(
             Kind::Search,
             format!("Look for MCP tools: {}", self.query),
@@ -142,7 +176,7 @@ impl Tool for Find {
         ))
     }
 
-    async fn run(&self, cx: &Context<'_>, _: &Approval) -> Result<Outcome, String> {
+    async fn run(&mut self, cx: &ToolContext<'_>, _: &Approval) -> Result<ToolOutput, ToolError> {
         let query = self.query.to_lowercase();
         let score = |mcp_tool: &McpTool| {
             let (name, about) = (
@@ -162,7 +196,7 @@ impl Tool for Find {
                 .sum::<usize>()
         };
         let mut ranked: Vec<_> = cx
-            .turn
+            .env
             .mcp_tools
             .iter()
             .map(|mcp_tool| (score(mcp_tool), mcp_tool))
@@ -188,6 +222,7 @@ impl Tool for Find {
             "{}Other tools: {}",
             described.collect::<String>(),
             others.join(", ")
-        )))
+        ))
+        .into())
     }
 }

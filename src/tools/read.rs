@@ -7,8 +7,12 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Declared, Definition, Tool};
-use crate::base::disk;
+use super::definition::Definition;
+use super::output::{ToolError, ToolOutput};
+use super::tool::{Declared, Tool, ToolContext, ToolEnv};
+use crate::conversation::choices::Mode;
+use crate::permissions::tool_names::ToolFamily;
+
 use crate::base::image::Image;
 use crate::base::text::Digest;
 use crate::conversation::transcript::{Kind, Outcome, Seen};
@@ -16,18 +20,31 @@ use crate::permissions::{Access, Approval, Effect, ResolvedPath};
 use crate::workspace::page::{self, Page};
 use crate::workspace::{Error, Snapshot, edit};
 
-/// Smaller files are paged in less time than it takes to hand them to another thread.
-const MAX_INLINE: usize = 64 << 10;
-
 const NOT_UTF8: &str = "[This file is not UTF-8, so some characters show wrongly or as \u{fffd}. Only ASCII text in it can be \
     edited.]";
 
+#[derive(Debug, thiserror::Error)]
+enum Unreadable {
+    #[error("it does not exist. {0}")]
+    Missing(String),
+    #[error("it is a binary file. Use a command that knows its format.")]
+    Binary,
+    #[error("it has fewer than {0} lines.")]
+    TooShort(usize),
+    #[error("{0}")]
+    Image(String),
+    #[error(transparent)]
+    Workspace(#[from] Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
 pub fn definition() -> Definition {
     Definition::of::<Read>(
-        "read",
+        "read", ToolFamily::Reads,
         "Reads a file as numbered lines, up to 2,000 lines or 50 KiB at a time. Also lists a folder, and shows an \
          image. The number and tab before each line are not part of the file.",
-    )
+    ).also_named(&["read_file", "view_file", "view", "NotebookRead"])
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -42,66 +59,59 @@ struct Read {
 
 #[async_trait]
 impl Tool for Read {
-    fn declare(&self, cx: &Context) -> Result<Declared, String> {
-        let place = cx.place(&self.path);
+    fn declare(&self, env: &ToolEnv, _: Mode) -> Result<Declared, ToolError> {
+        let place = env.project.place(&self.path);
         let mut declared = Declared::new(
             Kind::Read,
-            format!("Read {}", cx.name(&place)),
+            format!("Read {}", env.name_of(&place)),
             vec![Effect::File(Access::Read, place)],
         );
         declared.view.line = self.offset.and_then(|line| line.try_into().ok());
         Ok(declared)
     }
 
-    async fn run(&self, cx: &Context<'_>, approval: &Approval) -> Result<Outcome, String> {
-        let place = cx.approved(&self.path, Access::Read, approval)?;
-        let (this, project, real) = (self.clone(), cx.turn.project.clone(), place.real.clone());
-        let result = match cx
-            .until_cancelled(cx.turn.workspace.snapshot(&place))
-            .await?
-        {
-            Ok(snapshot) if snapshot.content().is_none() => {
-                Err(format!("it does not exist. {}", look_alike(cx, &place)))
-            }
-            Ok(snapshot)
-                if snapshot
-                    .content()
-                    .is_some_and(|bytes| bytes.len() <= MAX_INLINE && !Image::is_image(bytes)) =>
-            {
-                self.whole(&snapshot)
-            }
-            Ok(snapshot) => disk::blocking(move || this.whole(&snapshot)).await,
-            Err(Error::Folder) => {
-                let listing = disk::blocking(move || {
-                    page::listing(&real, |path| !project.found(path.into()).ignored)
-                })
-                .await;
-                listing
-                    .map(Outcome::success)
-                    .map_err(|error| error.to_string())
-            }
-            Err(Error::TooLarge) => {
-                let stream = move || {
-                    this.page(BufReader::new(
-                        File::open(real).map_err(|error| error.to_string())?,
-                    ))
-                };
-                cx.until_cancelled(disk::blocking(stream))
-                    .await?
-                    .map(|page| Outcome::success(page.text))
-            }
-            Err(error) => Err(error.to_string()),
-        };
-        result.map_err(|cause| format!("Cannot read {}: {cause}", cx.name(&place)))
+    async fn run(&mut self, cx: &ToolContext<'_>, _: &Approval) -> Result<ToolOutput, ToolError> {
+        let (call, path) = (self.clone(), cx.paths[0].clone());
+        let snapshot = cx.until_cancelled(cx.env.workspace.snapshot(&path)).await?;
+        cx.blocking(move |env| match call.present(env, &path, snapshot) {
+            Ok(outcome) => Ok(outcome.into()),
+            Err(cause) => Err(format!("Cannot read {}: {cause}", env.name_of(&path)).into()),
+        })
+        .await
     }
 }
 
 impl Read {
-    fn whole(&self, snapshot: &Snapshot) -> Result<Outcome, String> {
+    fn present(
+        &self,
+        env: &ToolEnv,
+        path: &ResolvedPath,
+        snapshot: Result<Snapshot, Error>,
+    ) -> Result<Outcome, Unreadable> {
+        match snapshot {
+            Ok(snapshot) if snapshot.content().is_none() => {
+                Err(Unreadable::Missing(look_alike(env, path)))
+            }
+            Ok(snapshot) => self.whole(&snapshot),
+            Err(Error::Folder) => {
+                let is_shown = |entry: &std::path::Path| !env.project.found(entry.into()).ignored;
+                Ok(Outcome::success(page::listing(&path.real, is_shown)?))
+            }
+            Err(Error::TooLarge) => Ok(Outcome::success(
+                self.page(BufReader::new(File::open(&path.real)?))?.text,
+            )),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn whole(&self, snapshot: &Snapshot) -> Result<Outcome, Unreadable> {
         let bytes = snapshot.content().unwrap_or_default();
         if Image::is_image(bytes) {
             return Ok(Outcome {
-                images: vec![Image::from_bytes(bytes)?],
+                images: vec![
+                    Image::from_bytes(bytes)
+                        .map_err(|error| Unreadable::Image(error.to_string()))?,
+                ],
                 ..Outcome::success("The image is attached.")
             });
         }
@@ -137,29 +147,29 @@ impl Read {
     }
 
     /// The page, with its text as the model reads it.
-    fn page(&self, mut reader: impl BufRead) -> Result<Page, String> {
+    fn page(&self, mut reader: impl BufRead) -> Result<Page, Unreadable> {
         if reader.fill_buf().is_ok_and(page::is_binary) {
-            return Err("it is a binary file. Use a command that knows its format.".into());
+            return Err(Unreadable::Binary);
         }
         let first = self.first_line();
         let limit = self
             .limit
             .filter(|limit| *limit > 0)
             .map_or(page::MAX_LINES, |limit| limit.min(page::MAX_LINES));
-        let mut page = page::lines(reader, first, limit).map_err(|error| error.to_string())?;
+        let mut page = page::lines(reader, first, limit)?;
         if let Some(next) = page.next {
             page.text += &format!("[There is more. Go on with offset {next}.]");
         } else if page.text.is_empty() && first == 1 {
             page.text = "(empty file)".into();
         } else if page.text.is_empty() {
-            return Err(format!("it has fewer than {first} lines."));
+            return Err(Unreadable::TooShort(first));
         }
         Ok(page)
     }
 }
 
 /// Saves a round where the model has only the case or the extension wrong.
-fn look_alike(cx: &Context, place: &ResolvedPath) -> String {
+fn look_alike(env: &ToolEnv, place: &ResolvedPath) -> String {
     let siblings = place
         .real
         .parent()
@@ -175,10 +185,10 @@ fn look_alike(cx: &Context, place: &ResolvedPath) -> String {
     };
     match siblings
         .filter(same_stem)
-        .map(|path| cx.turn.project.found(path))
+        .map(|path| env.project.found(path))
         .find(|sibling| !sibling.ignored)
     {
-        Some(sibling) => format!("Did you mean {}?", cx.name(&sibling)),
+        Some(sibling) => format!("Did you mean {}?", env.name_of(&sibling)),
         None => "Find it with glob.".into(),
     }
 }

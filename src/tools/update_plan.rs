@@ -4,15 +4,22 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Declared, Definition, Tool};
+use super::definition::Definition;
+use super::output::{ToolError, ToolOutput};
+use super::tool::{Declared, Tool, ToolContext, ToolEnv};
+use crate::conversation::choices::Mode;
 use crate::conversation::transcript::{Kind, Outcome, PlanEntry};
+use crate::permissions::tool_names::ToolFamily;
 use crate::permissions::{Approval, Effect};
 
 pub fn definition() -> Definition {
     Definition::of::<UpdatePlan>(
         "update_plan",
+        ToolFamily::Other,
         "Shows the user your checklist. Send the whole list each time, with one entry in progress.",
     )
+    .also_named(&["TodoWrite", "todo_list"])
+    .main_agent_only()
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -22,7 +29,7 @@ struct UpdatePlan {
 
 #[async_trait]
 impl Tool for UpdatePlan {
-    fn declare(&self, _: &Context) -> Result<Declared, String> {
+    fn declare(&self, _: &ToolEnv, _: Mode) -> Result<Declared, ToolError> {
         Ok(Declared::new(
             Kind::Think,
             "Update the plan",
@@ -30,10 +37,11 @@ impl Tool for UpdatePlan {
         ))
     }
 
-    async fn run(&self, _: &Context<'_>, _: &Approval) -> Result<Outcome, String> {
+    async fn run(&mut self, _: &ToolContext<'_>, _: &Approval) -> Result<ToolOutput, ToolError> {
         Ok(Outcome {
             plan: Some(self.entries.clone()),
             ..Outcome::success("The plan is shown.")
-        })
+        }
+        .into())
     }
 }

@@ -4,20 +4,24 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Context, Declared, Definition, Tool};
+use super::definition::Definition;
+use super::output::{ToolError, ToolOutput};
+use super::tool::{Declared, Tool, ToolContext, ToolEnv};
 use crate::base::text;
+use crate::conversation::choices::Mode;
 use crate::conversation::transcript::{Kind, Outcome};
+use crate::permissions::tool_names::ToolFamily;
 use crate::permissions::{Approval, Effect};
 
-pub const NAME: &str = "web_search";
 const MAX_SUMMARY: usize = 2000;
 const MAX_RESULT: usize = 30 << 10;
 
 pub fn definition() -> Definition {
-    Definition::of::<WebSearch>(
-        NAME,
-        "Searches the web, and gives titles, addresses and summaries.",
-    )
+    let about = "Searches the web, and gives titles, addresses and summaries.";
+    let mut definition = Definition::of::<WebSearch>("web_search", ToolFamily::Reads, about)
+        .also_named(&["search_web"]);
+    definition.is_allowed_by = |team| !team.web_search_off;
+    definition
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -27,7 +31,7 @@ struct WebSearch {
 
 #[async_trait]
 impl Tool for WebSearch {
-    fn declare(&self, _: &Context) -> Result<Declared, String> {
+    fn declare(&self, _: &ToolEnv, _: Mode) -> Result<Declared, ToolError> {
         Ok(Declared::new(
             Kind::Fetch,
             format!("Search the web for {}", self.query),
@@ -35,34 +39,21 @@ impl Tool for WebSearch {
         ))
     }
 
-    async fn run(&self, cx: &Context<'_>, _: &Approval) -> Result<Outcome, String> {
-        let search = async {
-            cx.client
-                .api
-                .search(&cx.client.jwt().await?, &self.query)
-                .await
-        };
-        let (summary, hits) = cx
-            .until_cancelled(search)
-            .await?
-            .map_err(|error| format!("The search failed: {error}"))?;
-        let hits = hits.iter().map(|hit| {
-            format!(
-                "{}\n{}\n{}",
+    async fn run(&mut self, cx: &ToolContext<'_>, _: &Approval) -> Result<ToolOutput, ToolError> {
+        let (mut found, hits) = cx
+            .until_cancelled(cx.services.search_web(&self.query))
+            .await??;
+        for hit in hits {
+            found += &format!(
+                "\n\n{}\n{}\n{}",
                 hit.title,
                 hit.url,
                 text::head(&hit.summary, MAX_SUMMARY)
-            )
-        });
-        let found = [summary]
-            .into_iter()
-            .chain(hits)
-            .collect::<Vec<_>>()
-            .join("\n\n");
-        Ok(Outcome::success(if found.trim().is_empty() {
-            "Nothing was found."
-        } else {
-            text::head(found.trim(), MAX_RESULT)
-        }))
+            );
+        }
+        if found.trim().is_empty() {
+            return Ok(Outcome::success("Nothing was found.").into());
+        }
+        Ok(Outcome::success(text::head(found.trim(), MAX_RESULT)).into())
     }
 }

@@ -9,11 +9,15 @@ use serde::Deserialize;
 use tokio::time::timeout;
 use url::Url;
 
-use super::{Context, Declared, Definition, Tool};
+use super::definition::Definition;
+use super::output::{FollowUp, ToolError, ToolOutput};
+use super::tool::{Declared, Tool, ToolContext, ToolEnv};
 use crate::base::image::Image;
 use crate::base::{disk, text};
 use crate::cascade::connect;
+use crate::conversation::choices::Mode;
 use crate::conversation::transcript::{Kind, Outcome};
+use crate::permissions::tool_names::ToolFamily;
 use crate::permissions::{Approval, Effect};
 use crate::workspace::page;
 
@@ -26,8 +30,10 @@ const MAX_NESTING: usize = 200;
 pub fn definition() -> Definition {
     Definition::of::<WebFetch>(
         "webfetch",
+        ToolFamily::Reads,
         "Fetches a web page as Markdown, 50 KiB at a time.",
     )
+    .also_named(&["Fetch", "read_url_content"])
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -39,7 +45,7 @@ struct WebFetch {
 }
 
 impl WebFetch {
-    fn address(&self) -> Result<Url, String> {
+    fn address(&self) -> Result<Url, ToolError> {
         let spelled = if self.url.contains("://") {
             self.url.clone()
         } else {
@@ -47,12 +53,13 @@ impl WebFetch {
         };
         let url =
             Url::parse(&spelled).map_err(|error| format!("{} is not a URL: {error}.", self.url))?;
-        Some(url)
-            .filter(|url| ["http", "https"].contains(&url.scheme()))
-            .ok_or_else(|| "Only http and https can be fetched. For a file, use read.".into())
+        if !["http", "https"].contains(&url.scheme()) {
+            return Err("Only http and https can be fetched. For a file, use read.".into());
+        }
+        Ok(url)
     }
 
-    async fn fetch(&self, url: Url) -> Result<Outcome, connect::Error> {
+    async fn fetch(&self, url: Url) -> Result<ToolOutput, connect::Error> {
         let client = connect::client_for(url.as_str()).await?;
         let response = client
             .get(url.clone())
@@ -72,41 +79,40 @@ impl WebFetch {
             header("location"),
             header("content-type").to_lowercase(),
         );
-        if let Some(next) = url
-            .join(&location)
-            .ok()
-            .filter(|_| status.is_redirection() && !location.is_empty())
+        if status.is_redirection()
+            && !location.is_empty()
+            && let Ok(next) = url.join(&location)
         {
-            let follow_with =
-                Some(serde_json::json!({ "url": next.as_str(), "offset": self.offset }));
-            return Ok(Outcome {
-                follow_with,
-                ..Outcome::failure(format!("It redirects too often, last to {next}."))
+            // The outcome stands only if the redirect is not followed.
+            let outcome = Outcome::failure(format!("It redirects too often, last to {next}."));
+            let arguments = serde_json::json!({ "url": next.as_str(), "offset": self.offset });
+            return Ok(ToolOutput {
+                outcome,
+                follow_up: FollowUp::Redirect(arguments),
             });
         }
-        let (body, complete) = connect::read_up_to(response, MAX_DOWNLOAD).await?;
+
+        let (body, is_whole) = connect::read_up_to(response, MAX_DOWNLOAD).await?;
         let offset = self.offset;
-        let mut outcome = disk::blocking(move || present(&body, &content_type, offset))
-            .await
-            .unwrap_or_else(Outcome::failure);
-        if !complete {
+        let presented = disk::blocking(move || present(&body, &content_type, offset)).await;
+        let mut outcome = presented.unwrap_or_else(|error| ToolOutput::from(error).outcome);
+        if !is_whole {
             outcome.text += "\n[Only the first 5 MiB were fetched.]";
         }
-        Ok(if status.is_success() {
-            outcome
-        } else {
-            Outcome::failure(format!(
+        if !status.is_success() {
+            outcome = Outcome::failure(format!(
                 "HTTP {status}\n{}",
                 text::head(&outcome.text, 2000)
-            ))
-        })
+            ));
+        }
+        Ok(outcome.into())
     }
 }
 
-fn present(body: &[u8], content_type: &str, offset: usize) -> Result<Outcome, String> {
+fn present(body: &[u8], content_type: &str, offset: usize) -> Result<Outcome, ToolError> {
     if Image::is_image(body) {
         return Ok(Outcome {
-            images: vec![Image::from_bytes(body)?],
+            images: vec![Image::from_bytes(body).map_err(|error| error.to_string())?],
             ..Outcome::success("The image is attached.")
         });
     }
@@ -117,7 +123,8 @@ fn present(body: &[u8], content_type: &str, offset: usize) -> Result<Outcome, St
     if page::is_binary(text.as_bytes()) || content_type.contains("pdf") {
         return Err(format!(
             "The address holds {content_type}, which is not text. Download it with a command."
-        ));
+        )
+        .into());
     }
     if content_type.contains("html") {
         let options = Options {
@@ -145,7 +152,7 @@ fn present(body: &[u8], content_type: &str, offset: usize) -> Result<Outcome, St
 
 #[async_trait]
 impl Tool for WebFetch {
-    fn declare(&self, _: &Context) -> Result<Declared, String> {
+    fn declare(&self, _: &ToolEnv, _: Mode) -> Result<Declared, ToolError> {
         let url = self.address()?;
         Ok(Declared::new(
             Kind::Fetch,
@@ -155,12 +162,14 @@ impl Tool for WebFetch {
         .with_detail(text::code_block(url.as_str())))
     }
 
-    async fn run(&self, cx: &Context<'_>, _: &Approval) -> Result<Outcome, String> {
+    async fn run(&mut self, cx: &ToolContext<'_>, _: &Approval) -> Result<ToolOutput, ToolError> {
         let fetched = cx
             .until_cancelled(timeout(MAX_TIME, self.fetch(self.address()?)))
             .await?;
-        fetched
-            .map_err(|_| "The page did not come within 30 s.".to_owned())?
-            .map_err(|error| format!("The fetch failed: {error}"))
+        match fetched {
+            Ok(Ok(output)) => Ok(output),
+            Ok(Err(error)) => Err(format!("The fetch failed: {error}").into()),
+            Err(_) => Err("The page did not come within 30 s.".into()),
+        }
     }
 }

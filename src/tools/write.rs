@@ -1,20 +1,21 @@
 //! `write`: a new file, or all of one that was read.
 
-use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::revision::{self, Revision};
-use super::{Context, Declared, Definition, Tool};
-use crate::conversation::transcript::{Diff, Kind, Outcome};
-use crate::permissions::{Access, Approval, Effect};
+use super::definition::Definition;
+use super::file_edit::{Editing, FileEdit, OpenFile, Revision};
+use super::output::ToolError;
+use crate::permissions::tool_names::ToolFamily;
 
 pub fn definition() -> Definition {
-    Definition::of::<Write>(
+    Definition::of::<Editing<Write>>(
         "write",
+        ToolFamily::Edits,
         "Makes a file, and its folders, or replaces all of a file that you have read. To change part of a file, use \
          edit.",
     )
+    .also_named(&["write_file", "write_to_file", "create_file"])
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -23,38 +24,15 @@ struct Write {
     content: String,
 }
 
-impl Write {
-    async fn revise(
-        &self,
-        cx: &Context<'_>,
-        approval: Option<&Approval>,
-    ) -> Result<Revision, String> {
-        Revision::overwriting(
-            cx,
-            revision::snapshot(cx, &self.path, approval).await?,
-            &self.content,
-        )
-        .await
-    }
-}
+impl FileEdit for Write {
+    const VERB: &str = "Write";
+    const QUOTES_FILES: bool = false;
 
-#[async_trait]
-impl Tool for Write {
-    fn declare(&self, cx: &Context) -> Result<Declared, String> {
-        let place = cx.place(&self.path);
-        Ok(Declared::new(
-            Kind::Edit,
-            format!("Write {}", cx.name(&place)),
-            vec![Effect::File(Access::Write, place)],
-        ))
+    fn paths(&self) -> Result<Vec<String>, ToolError> {
+        Ok(vec![self.path.clone()])
     }
 
-    async fn preview(&self, cx: &Context<'_>) -> Result<Vec<Diff>, String> {
-        Ok(vec![self.revise(cx, None).await?.diff()])
-    }
-
-    async fn run(&self, cx: &Context<'_>, approval: &Approval) -> Result<Outcome, String> {
-        let lock = revision::lock(cx, [&self.path]).await?;
-        Ok(revision::commit(cx, &lock, vec![self.revise(cx, Some(approval)).await?]).await)
+    fn revise(&self, files: &[OpenFile]) -> Result<Vec<Revision>, ToolError> {
+        Ok(vec![files[0].overwrite(&self.content)?])
     }
 }

@@ -15,6 +15,7 @@ use tokio::time::timeout;
 
 use crate::base::{secrets, text};
 use crate::conversation::store::SessionId;
+use crate::permissions::tool_names::ToolIdentity;
 use crate::process::{Jobs, ProcessTree, Shell};
 use crate::settings::project::{HookSpec, Project};
 
@@ -49,7 +50,7 @@ struct Output {
 }
 
 struct Hook {
-    point: HookEvent,
+    event: HookEvent,
     matcher: Option<Regex>,
     command: String,
     timeout: Duration,
@@ -77,7 +78,7 @@ impl Hook {
             .map(|matcher| RegexBuilder::new(matcher).case_insensitive(true).build())
             .transpose();
         Ok(Self {
-            point: spec
+            event: spec
                 .event
                 .parse()
                 .map_err(|_| unusable(format!("there is no event {}", spec.event)))?,
@@ -93,14 +94,22 @@ impl Hook {
         })
     }
 
-    /// A hook that guards edits guards patches too, whichever of the two the model happens to use.
-    fn applies(&self, point: HookEvent, tool: Option<&str>) -> bool {
-        let matches = |(matcher, tool): (&Regex, &str)| {
-            matcher.is_match(tool)
-                || (tool == "apply_patch"
-                    && (matcher.is_match("edit") || matcher.is_match("write")))
+    fn applies(&self, event: HookEvent, tool: Option<&ToolIdentity>) -> bool {
+        if self.event != event {
+            return false;
+        }
+        let (Some(matcher), Some(tool)) = (&self.matcher, tool) else {
+            return true;
         };
-        self.point == point && self.matcher.as_ref().zip(tool).is_none_or(matches)
+        // Another agent's name must match whole, or `read` would take in `read_url_content`.
+        let matches_whole = |name: &&str| {
+            matcher
+                .find_iter(name)
+                .any(|found| found.len() == name.len())
+        };
+        matcher.is_match(&tool.name)
+            || tool.stands_for.iter().any(|name| matcher.is_match(name))
+            || tool.other_names.iter().any(matches_whole)
     }
 }
 
@@ -126,14 +135,14 @@ impl Hooks {
         }
     }
 
-    pub fn exist_for(&self, point: HookEvent, tool: Option<&str>) -> bool {
-        self.hooks.iter().any(|hook| hook.applies(point, tool))
+    pub fn exist_for(&self, event: HookEvent, tool: Option<&ToolIdentity>) -> bool {
+        self.hooks.iter().any(|hook| hook.applies(event, tool))
     }
 
     /// The hooks of `point`, in the order that they run.
-    pub fn matching(&self, point: HookEvent, tool: Option<&str>) -> Vec<HookId> {
+    pub fn matching(&self, event: HookEvent, tool: Option<&ToolIdentity>) -> Vec<HookId> {
         (0..self.hooks.len())
-            .filter(|index| self.hooks[*index].applies(point, tool))
+            .filter(|index| self.hooks[*index].applies(event, tool))
             .map(HookId)
             .collect()
     }
@@ -141,38 +150,38 @@ impl Hooks {
     /// Runs the hooks of `point` in order, until one blocks. `details` is a JSON object.
     pub async fn fire(
         &self,
-        point: HookEvent,
-        tool: Option<&str>,
+        event: HookEvent,
+        tool: Option<&ToolIdentity>,
         details: impl Fn() -> Value,
     ) -> HookOutput {
-        let mut ruling = HookOutput::default();
-        for id in self.matching(point, tool) {
-            ruling.add(self.fire_once(id, details()).await);
-            if ruling.block.is_some() {
+        let mut output = HookOutput::default();
+        for id in self.matching(event, tool) {
+            output.add(self.fire_once(id, details()).await);
+            if output.block.is_some() {
                 break;
             }
         }
-        ruling
+        output
     }
 
     /// Runs one hook on each of a call's `inputs`. It has approved the call only if it approves them all.
     pub async fn fire_for_each(&self, id: HookId, inputs: &[Value]) -> HookOutput {
-        let mut ruling = HookOutput {
+        let mut output = HookOutput {
             approve: !inputs.is_empty(),
             ..HookOutput::default()
         };
         for input in inputs {
-            ruling.add(self.fire_once(id, input.clone()).await);
-            if ruling.block.is_some() {
+            output.add(self.fire_once(id, input.clone()).await);
+            if output.block.is_some() {
                 break;
             }
         }
-        ruling
+        output
     }
 
     async fn fire_once(&self, id: HookId, mut input: Value) -> HookOutput {
         let hook = &self.hooks[id.0];
-        input["hook_event_name"] = hook.point.to_string().into();
+        input["hook_event_name"] = hook.event.to_string().into();
         input["session_id"] = json!(self.session);
         input["cwd"] = self.cwd.to_string_lossy().into();
         let input = input.to_string();
@@ -180,12 +189,12 @@ impl Hooks {
 
         let name = format!(
             "The {} hook `{}`",
-            hook.point,
+            hook.event,
             text::one_line(&hook.command, 80)
         );
         let failure = match timeout(hook.timeout, self.run(hook, &input)).await {
             Ok(Ok((Some(0), stdout, _))) => {
-                return HookOutput::from_stdout(hook.point, &input, &stdout)
+                return HookOutput::from_stdout(hook.event, &input, &stdout)
                     .unwrap_or_else(|cause| HookOutput::unreadable(format!("{name} {cause}")));
             }
             Ok(Ok((Some(BLOCKS), _, stderr))) => return HookOutput::blocking(&stderr.text()),

@@ -42,7 +42,7 @@ impl HookOutput {
 
     /// Reads the output of a hook that was given `input` and ended well. An error says what is wrong with it.
     pub(super) fn from_stdout(
-        point: HookEvent,
+        event: HookEvent,
         input: &str,
         stdout: &Output,
     ) -> Result<Self, String> {
@@ -50,13 +50,13 @@ impl HookOutput {
         if !stdout.is_cut
             && let Ok(said @ Value::Object(_)) = serde_json::from_str(&text)
         {
-            return Self::from_json(point, input, &said);
+            return Self::from_json(event, input, &said);
         }
 
-        let mut ruling = Self::default();
-        if matches!(point, HookEvent::SessionStart | HookEvent::UserPromptSubmit) {
+        let mut output = Self::default();
+        if matches!(event, HookEvent::SessionStart | HookEvent::UserPromptSubmit) {
             if !text.is_empty() {
-                ruling.context.push(readable(&text));
+                output.context.push(readable(&text));
             }
         } else if stdout.is_cut {
             return Err("wrote more than can be read".into());
@@ -66,10 +66,10 @@ impl HookOutput {
         {
             return Err("gave an answer that is not one JSON object".into());
         }
-        Ok(ruling)
+        Ok(output)
     }
 
-    fn from_json(point: HookEvent, input: &str, said: &Value) -> Result<Self, String> {
+    fn from_json(event: HookEvent, input: &str, said: &Value) -> Result<Self, String> {
         let specific = &said["hookSpecificOutput"];
         // `PermissionRequest` hooks that were written for Claude Code answer in this object.
         let nested = &specific["decision"];
@@ -86,9 +86,9 @@ impl HookOutput {
                 .unwrap_or_default(),
         );
 
-        let mut ruling = Self::default();
+        let mut output = Self::default();
         let mut problem = None;
-        ruling
+        output
             .context
             .extend(specific["additionalContext"].as_str().map(readable));
         for decision in [
@@ -97,12 +97,12 @@ impl HookOutput {
             &nested["behavior"],
         ] {
             match decision.as_str().map(str::to_lowercase).as_deref() {
-                Some("block" | "deny") => ruling.block = Some(reason.clone()),
-                Some("ask") if reason.is_empty() => ruling.ask = Some("Your hook asks".into()),
+                Some("block" | "deny") => output.block = Some(reason.clone()),
+                Some("ask") if reason.is_empty() => output.ask = Some("Your hook asks".into()),
                 Some("ask") => {
-                    ruling.ask = Some(format!("Your hook asks: {}", text::one_line(&reason, 1000)))
+                    output.ask = Some(format!("Your hook asks: {}", text::one_line(&reason, 1000)))
                 }
-                Some("approve" | "allow") => ruling.approve = true,
+                Some("approve" | "allow") => output.approve = true,
                 Some("") => {}
                 None if decision.is_null() => {}
                 _ => {
@@ -114,11 +114,11 @@ impl HookOutput {
             }
         }
         let guards = matches!(
-            point,
+            event,
             HookEvent::PreToolUse | HookEvent::PermissionRequest | HookEvent::UserPromptSubmit
         );
         if guards && said["continue"] == false {
-            ruling.block = Some(reason);
+            output.block = Some(reason);
         }
 
         for updated in [
@@ -128,14 +128,14 @@ impl HookOutput {
         ] {
             match updated {
                 Value::Null => {}
-                Value::Object(updated) => ruling.changes.extend(changed_arguments(input, updated)),
+                Value::Object(updated) => output.changes.extend(changed_arguments(input, updated)),
                 _ => problem = Some("gave an updatedInput that is not an object".into()),
             }
         }
 
         match problem {
-            Some(problem) if ruling.block.is_none() => Err(problem),
-            _ => Ok(ruling),
+            Some(problem) if output.block.is_none() => Err(problem),
+            _ => Ok(output),
         }
     }
 

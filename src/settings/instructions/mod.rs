@@ -14,8 +14,8 @@ use files::Reader;
 pub use guidance::{Instruction, files_told, news, system_prompt};
 use parking_lot::Mutex;
 use rules::{Rule, Trigger};
-pub use skills::Profile;
 use skills::Skill;
+pub use skills::{AllowedTools, Profile};
 
 use crate::base::paths;
 use crate::base::text::{self, Digest};

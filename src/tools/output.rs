@@ -1,0 +1,93 @@
+//! What comes of a call. The model is told what to do next, and the user is shown what happened.
+
+use serde_json::Value;
+
+use crate::conversation::transcript::Outcome;
+
+const NO_WAY_ROUND: &str = "Do not look for another way to do the same. Carry on without it, or tell the user what you need.";
+
+pub struct ToolOutput {
+    pub outcome: Outcome,
+    pub follow_up: FollowUp,
+}
+
+/// What a call means for the rest of the turn.
+#[derive(Clone, PartialEq)]
+pub enum FollowUp {
+    None,
+    /// The turn ends, since the model has asked something in the chat.
+    AwaitUser,
+    /// It waited for something that still runs, so the same call again is no sign of a stuck model.
+    WaitAgain,
+    /// The call goes on with these arguments, which are judged anew.
+    Redirect(Value),
+}
+
+pub enum ToolError {
+    /// Says what to do next.
+    Failed(String),
+    Refused(Refusal),
+    Cancelled,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("{0}")]
+    ByPolicy(String),
+    #[error("The user's hook blocked this call: {0}")]
+    ByHook(String),
+    #[error("The user refused this call")]
+    ByUser,
+    #[error("The user wants to keep planning")]
+    KeepPlanning,
+    #[error("{0}, which needs approval, and there is nobody to ask")]
+    NobodyToAsk(String),
+}
+
+impl From<String> for ToolError {
+    fn from(advice: String) -> Self {
+        Self::Failed(advice)
+    }
+}
+
+impl From<&str> for ToolError {
+    fn from(advice: &str) -> Self {
+        Self::Failed(advice.to_owned())
+    }
+}
+
+impl From<Refusal> for ToolError {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<Outcome> for ToolOutput {
+    fn from(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            follow_up: FollowUp::None,
+        }
+    }
+}
+
+impl From<ToolError> for ToolOutput {
+    fn from(error: ToolError) -> Self {
+        let outcome = match error {
+            ToolError::Failed(advice) => Outcome::failure(advice),
+            ToolError::Cancelled => Outcome::failure("The user cancelled this call."),
+            ToolError::Refused(refusal) => {
+                let next = if matches!(refusal, Refusal::KeepPlanning) {
+                    "Ask what should change."
+                } else {
+                    NO_WAY_ROUND
+                };
+                Outcome::failure(format!(
+                    "{}. {next}",
+                    refusal.to_string().trim_end_matches('.')
+                ))
+            }
+        };
+        outcome.into()
+    }
+}

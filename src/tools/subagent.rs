@@ -1,0 +1,87 @@
+//! `subagent`: hands a task to another agent with a fresh context.
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::definition::Definition;
+use super::output::{ToolError, ToolOutput};
+use super::tool::{Declared, Overlap, SubagentTask, Tool, ToolContext, ToolEnv};
+use crate::conversation::choices::Mode;
+use crate::conversation::transcript::{Kind, Outcome};
+use crate::permissions::tool_names::ToolFamily;
+use crate::permissions::{Approval, Effect};
+use crate::settings::instructions::{AllowedTools, Profile};
+
+pub fn definition() -> Definition {
+    Definition::of::<Subagent>(
+        "subagent",
+        ToolFamily::Other,
+        "Hands a task to another agent with a fresh context, and returns its report. For wide searches and independent \
+         pieces of work; several in one round run at once. It knows only what your prompt says.",
+    )
+    .also_named(&["Task", "Agent", "run_subagent"])
+    .main_agent_only()
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Subagent {
+    /// A few words for the user
+    description: String,
+    prompt: String,
+    /// "explore" can only read
+    profile: Option<String>,
+    /// Only if the user names one
+    model: Option<String>,
+}
+
+impl Subagent {
+    fn profile(&self, env: &ToolEnv) -> Result<Profile, ToolError> {
+        let profiles = &env.instructions.profiles;
+        let name = self.profile.as_deref().unwrap_or_default().to_lowercase();
+        if let Some(profile) = profiles.get(&name) {
+            return Ok(profile.clone());
+        }
+        match &*name {
+            "" | "general" => Ok(Profile::default()),
+            "explore" => Ok(Profile {
+                tools: AllowedTools::ThoseThatRead,
+                ..Profile::default()
+            }),
+            _ => {
+                let known = profiles.keys();
+                Err(format!("There is no profile {name}. Leave it out, or use \"explore\" or one of {known:?}.").into())
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Tool for Subagent {
+    fn declare(&self, env: &ToolEnv, _: Mode) -> Result<Declared, ToolError> {
+        let mut declared = Declared::new(
+            Kind::Other,
+            format!("Subagent: {}", self.description),
+            vec![Effect::Delegate],
+        );
+        if self.profile(env)?.tools == AllowedTools::ThoseThatRead {
+            declared.overlap = Overlap::WithReads;
+        }
+        Ok(declared)
+    }
+
+    async fn run(&mut self, cx: &ToolContext<'_>, _: &Approval) -> Result<ToolOutput, ToolError> {
+        let profile = self.profile(cx.env)?;
+        let model = self
+            .model
+            .clone()
+            .filter(|name| !name.is_empty())
+            .or(profile.model.clone());
+        let task = SubagentTask {
+            prompt: self.prompt.clone(),
+            profile,
+            model,
+        };
+        Ok(Outcome::success(cx.services.run_subagent(&cx.key, task).await?).into())
+    }
+}
