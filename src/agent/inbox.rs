@@ -1,31 +1,42 @@
-//! Messages that the user sends into a running turn.
+//! The user's messages on their way into a turn.
 
 use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use crate::conversation::transcript::Prompt;
 
-/// `None` while no turn would read it, so that a message is never accepted and then left unread.
-#[derive(Default)]
-pub struct Inbox(Mutex<Option<VecDeque<Prompt>>>);
+/// What the user sent, to start a turn or during one.
+#[derive(Clone)]
+pub struct Message {
+    pub prompt: Arc<Prompt>,
+    pub linked_files: Vec<PathBuf>,
+    /// What the user should hear of attachments that were left out.
+    pub problems: Vec<String>,
+}
+
+/// `None` once the turn will read no more, so that a message is never accepted and then left unread.
+pub struct Inbox(Mutex<Option<VecDeque<Message>>>);
 
 impl Inbox {
-    pub fn open(&self) {
-        *self.0.lock() = Some(VecDeque::new());
+    pub fn open() -> Self {
+        Self(Mutex::new(Some(VecDeque::new())))
     }
 
-    /// `false` if no turn is running.
-    pub fn post(&self, prompt: Prompt) -> bool {
-        self.0
-            .lock()
-            .as_mut()
-            .map(|waiting| waiting.push_back(prompt))
-            .is_some()
+    /// `false` if it comes too late.
+    pub fn post(&self, message: Message) -> bool {
+        let mut inbox = self.0.lock();
+        let Some(waiting) = inbox.as_mut() else {
+            return false;
+        };
+        waiting.push_back(message);
+        true
     }
 
     /// The oldest message. It stays until [`Self::remove_first`], so a turn that is stopped meanwhile loses nothing.
-    pub(super) fn first(&self) -> Option<Prompt> {
+    pub(super) fn first(&self) -> Option<Message> {
         self.0.lock().as_ref()?.front().cloned()
     }
 
@@ -42,7 +53,7 @@ impl Inbox {
     }
 
     /// Returns what a turn that ended early did not read.
-    pub fn close(&self) -> Vec<Prompt> {
+    pub fn close(&self) -> Vec<Message> {
         self.0.lock().take().unwrap_or_default().into()
     }
 }

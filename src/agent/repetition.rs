@@ -1,13 +1,12 @@
 //! Notices a turn that gets nowhere: one call keeps failing, or the same calls keep giving the same results.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
-use serde_json::Value;
+use super::calls::FinishedCall;
 
 use crate::base::text::Digest;
 use crate::conversation::transcript::{Call, Outcome};
-use crate::process::Jobs;
+use crate::tools::FollowUp;
 
 const MAX_FAILING_ROUNDS: usize = 5;
 /// Higher, since asking again is also how a model waits for something outside, such as a CI run.
@@ -33,17 +32,18 @@ pub enum Stuck {
 }
 
 impl Repetition {
-    pub fn after_round(
-        &mut self,
-        calls: &[Call],
-        outcomes: &[Arc<Outcome>],
-        jobs: &Jobs,
-    ) -> Option<Stuck> {
+    pub fn after_round(&mut self, calls: &[Call], finished: &[FinishedCall]) -> Option<Stuck> {
         let (mut failed, mut repeated) = (HashMap::new(), HashMap::new());
-        for (call, outcome) in calls.iter().zip(outcomes) {
+        for (
+            call,
+            FinishedCall {
+                outcome, follow_up, ..
+            },
+        ) in calls.iter().zip(finished)
+        {
             let same_call = Digest::of(format!("{} {}", call.name, call.arguments.json()));
             let same_result = result_digest(&same_call, outcome);
-            if self.known_results.insert(same_result.clone()) || is_waiting(call, outcome, jobs) {
+            if self.known_results.insert(same_result.clone()) || *follow_up == FollowUp::WaitAgain {
                 self.repeats.clear();
             }
             repeated.insert(same_result, call.name.as_str());
@@ -84,19 +84,4 @@ fn result_digest(call: &Digest, outcome: &Outcome) -> Digest {
         whole += Digest::of(image.base64.as_bytes()).as_str();
     }
     Digest::of(whole)
-}
-
-/// Whether `call` waited for a job that still runs.
-fn is_waiting(call: &Call, outcome: &Outcome, jobs: &Jobs) -> bool {
-    if outcome.failed || !call.name.eq_ignore_ascii_case("job") {
-        return false;
-    }
-    let arguments: Value = serde_json::from_str(call.arguments.json()).unwrap_or_default();
-    // Models give the id as a number or as text.
-    let named = arguments["id"]
-        .as_f64()
-        .or_else(|| arguments["id"].as_str()?.trim().parse().ok());
-    jobs.running()
-        .iter()
-        .any(|(id, _)| named == Some(f64::from(*id)))
 }

@@ -1,202 +1,211 @@
 //! Gets approval for a call. The order is: deny rules, `PreToolUse` hooks, and for what asks, `PermissionRequest`
 //! hooks and then the user. A call that a hook changes starts again from the top.
 
-use super::Agent;
-use super::call_hooks::{Review, Reviewed};
-use super::calls::Prepared;
+use std::sync::Arc;
+
+use super::hooks::CallHooks;
+use super::prepare::{PreparedCall, Preparer};
+use super::verdict::Judgement;
+use crate::base::disk;
 use crate::conversation::choices::Mode;
 use crate::conversation::host::{Consent, Event, Permission};
-use crate::conversation::transcript::Kind;
+use crate::conversation::journal::Journal;
+use crate::conversation::transcript::{Entry, Kind};
 use crate::permissions::{Always, Approval, Question};
 use crate::process::hooks::HookEvent;
-use crate::tools::Context;
+use crate::tools::{Refusal, ToolError};
 
-const NO_WAY_ROUND: &str = "Do not look for another way to do the same. Carry on without it, or tell the user what you need.";
-
-/// What a call gathers on its way, across redirects.
-#[derive(Default)]
-pub(super) struct CallState {
-    /// What hooks say to the model.
-    pub hook_context: Vec<String>,
-    /// The arguments that hooks changed, as JSON for the model.
-    pub hook_changes: Vec<String>,
-    /// The policy's question that the user said yes to, which a redirect does not ask again.
+pub struct Authorizer<'a> {
+    preparer: Preparer<'a>,
+    journal: &'a Journal,
+    pub hooks: CallHooks<'a>,
+    /// The question that the user said yes to, which a redirect does not ask again.
     answered: Option<String>,
+    /// A hook or the user took time, in which a link may have moved.
+    pub has_waited: bool,
 }
 
-/// A question as the user gets it.
-struct Asking<'a> {
-    reason: &'a str,
-    always: Option<&'a Always>,
-    guards_content: bool,
-}
+impl<'a> Authorizer<'a> {
+    pub fn new(preparer: Preparer<'a>, journal: &'a Journal) -> Self {
+        Self {
+            preparer,
+            journal,
+            hooks: CallHooks::new(preparer.turn, journal),
+            answered: None,
+            has_waited: false,
+        }
+    }
 
-pub(super) fn refusal(reason: &str) -> String {
-    format!("{}. {NO_WAY_ROUND}", reason.trim_end_matches('.'))
-}
-
-impl Agent<'_> {
-    pub(super) async fn approve(
-        &self,
-        cx: &Context<'_>,
-        call: &mut Prepared,
-        state: &mut CallState,
-    ) -> Result<Approval, String> {
-        let mut review = Review::default();
+    /// If a hook changes the call, `call` is left as the one that was judged in the end.
+    pub async fn authorize(&mut self, call: &mut PreparedCall) -> Result<Approval, ToolError> {
+        let turn = self.preparer.turn;
+        self.hooks.start_over();
         loop {
             // A deny rule ends the call before any hook sees it.
-            let _ = self.judge(call).await?;
+            let mut judgement = Judgement::of(call, turn, self.journal).await?;
             if self
-                .review(HookEvent::PreToolUse, cx, call, &mut review, state)
+                .is_changed_by_hooks(HookEvent::PreToolUse, call)
                 .await?
-                == Reviewed::Changed
             {
                 continue;
             }
+            self.update(&mut judgement, call).await?;
+            if self.is_settled(&judgement, HookEvent::PreToolUse) {
+                return Ok(judgement.into_approval());
+            }
 
-            let mut turn_to_ask = None;
-            let verdict = loop {
-                match self.judge(call).await? {
-                    Ok(approval) if review.ask.is_none() => return Ok(approval),
-                    Err(question) if review.answers(HookEvent::PreToolUse, &question) => {
-                        return Ok(question.granted());
-                    }
-                    Err(question)
-                        if review.ask.is_none()
-                            && state.answered.as_ref() == Some(&question.reason) =>
-                    {
-                        return Ok(question.granted());
-                    }
-                    verdict if turn_to_ask.is_some() => break verdict,
-                    // The answer to another call may settle this one, so it is judged again after the wait.
-                    _ => turn_to_ask = Some(cx.until_cancelled(self.turn.asking.lock()).await?),
-                }
-            };
+            // The answer to another call may settle this one.
+            self.has_waited = true;
+            let _only_question = turn
+                .cancel
+                .run_until_cancelled(turn.asking.lock())
+                .await
+                .ok_or(ToolError::Cancelled)?;
+            self.update(&mut judgement, call).await?;
+            if self.is_settled(&judgement, HookEvent::PreToolUse) {
+                return Ok(judgement.into_approval());
+            }
 
             if self
-                .review(HookEvent::PermissionRequest, cx, call, &mut review, state)
+                .is_changed_by_hooks(HookEvent::PermissionRequest, call)
                 .await?
-                == Reviewed::Changed
             {
                 continue;
             }
-            let question = verdict.as_ref().err();
-            if let Some(hook_reason) = &review.ask {
-                self.ask_for_hook(cx, call, hook_reason, question).await?;
-            } else if let Some(question) = question
-                && !review.answers(HookEvent::PermissionRequest, question)
-            {
-                let Question {
-                    reason,
-                    always,
-                    guards_content,
-                    ..
-                } = question;
-                self.ask(
-                    cx,
-                    call,
-                    Asking {
-                        reason,
-                        always: always.as_ref(),
-                        guards_content: *guards_content,
-                    },
-                )
-                .await?;
-                state.answered = Some(reason.clone());
+            if !self.is_settled(&judgement, HookEvent::PermissionRequest) {
+                self.ask_user(call, judgement.verdict.as_ref().err())
+                    .await?;
             }
-
-            // The mode may have changed while the user was asked.
-            let _ = self.judge(call).await?;
-            return Ok(verdict.unwrap_or_else(Question::granted));
+            // What runs is what the user approved, unless a change of mode meanwhile forbids it.
+            if judgement.is_outdated(turn, self.journal) {
+                Judgement::of(call, turn, self.journal).await?;
+            }
+            return Ok(judgement.into_approval());
         }
     }
 
-    /// One answer settles the hook's question and the policy's. "Always" is not offered: the hook would ask again.
-    async fn ask_for_hook(
-        &self,
-        cx: &Context<'_>,
-        call: &Prepared,
-        hook_reason: &str,
+    async fn update(&self, judgement: &mut Judgement, call: &PreparedCall) -> Result<(), Refusal> {
+        if judgement.is_outdated(self.preparer.turn, self.journal) {
+            *judgement = Judgement::of(call, self.preparer.turn, self.journal).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether the call may run without a question, once the hooks of `event` have seen it.
+    fn is_settled(&self, judgement: &Judgement, event: HookEvent) -> bool {
+        if self.hooks.question.is_some() {
+            return false;
+        }
+        let Err(question) = &judgement.verdict else {
+            return true;
+        };
+        self.hooks.have_answered(event, question)
+            || self.answered.as_ref() == Some(&question.reason)
+    }
+
+    async fn is_changed_by_hooks(
+        &mut self,
+        event: HookEvent,
+        call: &mut PreparedCall,
+    ) -> Result<bool, ToolError> {
+        self.has_waited |= self
+            .preparer
+            .turn
+            .hooks
+            .exist_for(event, Some(&call.parsed.identity));
+        let Some(input) = self.hooks.review(event, call).await? else {
+            return Ok(false);
+        };
+        *call = self.preparer.prepare_again(call, input).await?;
+        let view = Arc::new(call.declared.view.clone());
+        self.journal
+            .record(Entry::Started {
+                key: call.key.clone(),
+                view,
+            })
+            .await;
+        Ok(true)
+    }
+
+    /// One answer settles a hook's question and the policy's.
+    async fn ask_user(
+        &mut self,
+        call: &mut PreparedCall,
         question: Option<&Question>,
-    ) -> Result<(), String> {
-        let mut reason = hook_reason.trim_end_matches('.').to_owned();
-        if let Some(question) = question {
-            reason += &format!(". {}", question.reason);
-        }
-        self.ask(
-            cx,
-            call,
-            Asking {
-                reason: &reason,
-                always: None,
-                guards_content: true,
-            },
-        )
-        .await
-    }
-
-    async fn ask(
-        &self,
-        cx: &Context<'_>,
-        call: &Prepared,
-        question: Asking<'_>,
-    ) -> Result<(), String> {
-        // A call that cannot work is not worth the user's time, unless its error would tell of a guarded file.
-        let diffs = call.parsed.tool.preview(cx).await.or_else(|why| {
-            if question.guards_content {
-                Ok(Vec::new())
-            } else {
-                Err(why)
+    ) -> Result<(), ToolError> {
+        let hook_reason = self
+            .hooks
+            .question
+            .as_deref()
+            .map(|reason| reason.trim_end_matches('.'));
+        let reasons: Vec<_> = hook_reason
+            .into_iter()
+            .chain(question.map(|question| &*question.reason))
+            .collect();
+        let reason = reasons.join(". ");
+        // A hook would ask again, whatever the user granted.
+        let (always, guards_content) = match question {
+            Some(question) if hook_reason.is_none() => {
+                (question.always.as_ref(), question.guards_content)
             }
-        })?;
-        let always = question.always.map(|always| match always {
-            Always::AcceptEdits => "Allow, and accept all edits in this session".to_owned(),
-            Always::Grants(grants) => format!(
-                "Always allow {} here",
-                grants
-                    .iter()
-                    .map(ToString::to_string)
-                    .collect::<Vec<_>>()
-                    .join(" and ")
-            ),
-        });
-        let view = &call.declared.view;
+            _ => (None, true),
+        };
+
+        // A call that cannot work is not worth the user's time, unless its error would tell of a guarded file.
+        let cx = self.preparer.context(call);
+        let diffs = match call.parsed.tool.preview(&cx).await {
+            Err(_) if guards_content => Vec::new(),
+            previewed => previewed?,
+        };
+
+        let (view, label) = (&call.declared.view, always.map(label_of));
         let request = Permission {
-            key: cx.key,
+            key: &call.key,
             view,
             diffs: &diffs,
-            reason: question.reason,
-            always: always.as_deref(),
+            reason: &reason,
+            always: label.as_deref(),
         };
-        match (
-            cx.until_cancelled(self.journal.host.permit(request))
-                .await?,
-            question.always,
-        ) {
-            (Consent::Refused, _) if view.kind == Kind::SwitchMode => {
-                return Err("The user wants to keep planning. Ask what should change.".into());
+        match cx
+            .until_cancelled(self.journal.host.permit(request))
+            .await?
+        {
+            Consent::Refused if view.kind == Kind::SwitchMode => {
+                return Err(Refusal::KeepPlanning.into());
             }
-            (Consent::Refused, _) => return Err(refusal("The user refused this call")),
-            (Consent::Unattended, _) => {
-                return Err(refusal(&format!(
-                    "{}, which needs approval, and there is nobody to ask",
-                    question.reason
-                )));
-            }
-            (Consent::Always, Some(Always::AcceptEdits)) => {
-                self.journal
-                    .root()
-                    .choose(|choices| choices.mode = Mode::AcceptEdits)
-                    .await
-            }
-            (Consent::Always, Some(Always::Grants(grants))) => {
-                self.journal
-                    .tell_user_once(Vec::from_iter(self.turn.project.grant(grants).err()))
-                    .await
-            }
-            (Consent::Once | Consent::Always, _) => {}
+            Consent::Refused => return Err(Refusal::ByUser.into()),
+            Consent::Unattended => return Err(Refusal::NobodyToAsk(reason).into()),
+            Consent::Always => self.remember(always).await,
+            Consent::Once => {}
         }
-        self.journal.host.show(Event::Running { key: cx.key }).await;
+        self.answered = Some(reason);
+        self.journal
+            .host
+            .show(Event::Running { key: &call.key })
+            .await;
         Ok(())
+    }
+
+    async fn remember(&self, always: Option<&Always>) {
+        match always {
+            Some(Always::AcceptEdits) => self.preparer.services.set_mode(Mode::AcceptEdits).await,
+            Some(Always::Grants(grants)) => {
+                let (project, grants) = (self.preparer.turn.env.project.clone(), grants.clone());
+                if let Err(error) = disk::blocking(move || project.grant(&grants)).await {
+                    self.journal.tell_user_once(vec![error.to_string()]).await;
+                }
+            }
+            None => {}
+        }
+    }
+}
+
+fn label_of(always: &Always) -> String {
+    match always {
+        Always::AcceptEdits => "Allow, and accept all edits in this session".to_owned(),
+        Always::Grants(grants) => {
+            let rules: Vec<_> = grants.iter().map(ToString::to_string).collect();
+            format!("Always allow {} here", rules.join(" and "))
+        }
     }
 }

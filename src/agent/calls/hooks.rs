@@ -1,184 +1,216 @@
-//! The hooks that see a call before it runs, and may block it, approve it, have the user asked or change it.
+//! The hooks around one call. Those before it may block it, approve it, have the user asked, or change it.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::approval::{CallState, refusal};
-use super::calls::Prepared;
-use super::{Agent, subagent};
+use super::prepare::PreparedCall;
+use crate::agent::context::TurnContext;
 use crate::base::text;
-use crate::conversation::transcript::{Arguments, Entry, Kind};
-use crate::permissions::{Effect, Question};
+use crate::conversation::journal::Journal;
+use crate::conversation::transcript::Outcome;
+use crate::permissions::Question;
+use crate::permissions::tool_names::ToolFamily;
 use crate::process::hooks::{HookEvent, HookId};
-use crate::tools::Context;
+use crate::tools::{Refusal, ToolError};
 
 const MAX_TOLD_CHANGES: usize = 4 << 10;
 
 /// What the hooks have said about one call so far.
-#[derive(Default)]
-pub(super) struct Review {
+pub struct CallHooks<'a> {
+    turn: &'a TurnContext,
+    journal: &'a Journal,
     /// Why the user must be asked. No later approval or change takes this back.
-    pub ask: Option<String>,
-    /// The points at which a hook approved the call in its present form.
+    pub question: Option<String>,
+    /// The events at which a hook approved the call in its present form.
     approved_at: Vec<HookEvent>,
     /// The hooks that have changed the call, in order. Each may do so once, so that a review ends.
     changed_by: Vec<HookId>,
+    /// For the model, after the result.
+    notes: Vec<String>,
 }
 
-#[derive(PartialEq)]
-pub(super) enum Reviewed {
-    Unchanged,
-    /// The call is another one now, which neither the policy nor the other hooks have seen.
-    Changed,
-}
-
-impl Review {
-    /// Whether a hook of `point` has answered `question` for the user.
-    pub fn answers(&self, point: HookEvent, question: &Question) -> bool {
-        self.approved_at.contains(&point) && self.ask.is_none() && !question.user_only
-    }
-}
-
-impl Prepared {
-    /// What a hook reads on stdin: one input for each file that the call names, or just one if it names none.
-    pub fn hook_inputs(&self) -> Vec<Value> {
-        let view = &self.declared.view;
-        let names_files = view.kind == Kind::Edit || self.parsed.input.get("path").is_some();
-        if !names_files || view.locations.is_empty() {
-            return vec![json!({ "tool_name": self.parsed.name, "tool_input": self.parsed.input })];
+impl<'a> CallHooks<'a> {
+    pub fn new(turn: &'a TurnContext, journal: &'a Journal) -> Self {
+        Self {
+            turn,
+            journal,
+            question: None,
+            approved_at: Vec::new(),
+            changed_by: Vec::new(),
+            notes: Vec::new(),
         }
-        view.locations
-            .iter()
-            .map(|path| self.hook_input_for(path))
-            .collect()
     }
 
-    fn hook_input_for(&self, path: &Path) -> Value {
-        let mut input = self.parsed.input.clone();
-        // Hooks that were written for other agents look for this name.
-        input["file_path"] = path.to_string_lossy().into();
-        if self.parsed.name == "apply_patch" {
-            input["path"] = input["file_path"].clone();
-        }
-        json!({ "tool_name": self.parsed.name, "tool_input": input })
+    /// Forgets the decisions, for a redirect. What the model is to hear stays.
+    pub fn start_over(&mut self) {
+        *self = Self {
+            notes: std::mem::take(&mut self.notes),
+            ..Self::new(self.turn, self.journal)
+        };
     }
-}
 
-impl Agent<'_> {
-    /// Runs the hooks of `point` in order, until one blocks the call or changes it.
-    pub(super) async fn review(
-        &self,
-        point: HookEvent,
-        cx: &Context<'_>,
-        call: &mut Prepared,
-        review: &mut Review,
-        state: &mut CallState,
-    ) -> Result<Reviewed, String> {
-        for hook in self.turn.hooks.matching(point, Some(&call.parsed.name)) {
-            if review.changed_by.last() == Some(&hook) {
+    /// Whether a hook of `event` has answered `question` for the user.
+    pub fn have_answered(&self, event: HookEvent, question: &Question) -> bool {
+        self.approved_at.contains(&event) && !question.user_only
+    }
+
+    /// Runs the hooks of `event` in order. If one changes the call, this ends there with the new arguments, which
+    /// neither the policy nor the other hooks have seen.
+    pub async fn review(
+        &mut self,
+        event: HookEvent,
+        call: &PreparedCall,
+    ) -> Result<Option<Value>, ToolError> {
+        let hooks = &self.turn.hooks;
+        for hook in hooks.matching(event, Some(&call.parsed.identity)) {
+            if self.changed_by.last() == Some(&hook) {
                 continue;
             }
-            let ruling = cx
-                .until_cancelled(
-                    self.turn
-                        .hooks
-                        .fire_for_each(hook, &self.guard_inputs(call)),
-                )
-                .await?;
-            self.journal.tell_user_once(ruling.problems).await;
-            if let Some(reason) = ruling.block {
-                return Err(refusal(&format!(
-                    "The user's hook blocked this call: {reason}"
-                )));
+            let inputs = self.inputs_through_links(call);
+            let firing = self
+                .turn
+                .cancel
+                .run_until_cancelled(hooks.fire_for_each(hook, &inputs));
+            let output = firing.await.ok_or(ToolError::Cancelled)?;
+            self.journal.tell_user_once(output.problems).await;
+            if let Some(reason) = output.block {
+                return Err(Refusal::ByHook(reason).into());
             }
-            review.ask = review.ask.take().or(ruling.ask);
-            for said in ruling.context {
-                if !state.hook_context.contains(&said) {
-                    state.hook_context.push(said);
-                }
-            }
+            self.question = self.question.take().or(output.ask);
+            self.note_context(output.context);
 
-            if ruling.changes.is_empty() {
-                if ruling.approve {
-                    review.approved_at.push(point);
-                }
-            } else if !review.changed_by.contains(&hook) {
-                review.changed_by.push(hook);
-                review.approved_at = if ruling.approve {
-                    vec![point]
-                } else {
-                    Vec::new()
-                };
-                self.change_call(cx, call, ruling.changes, review, state)
-                    .await?;
-                return Ok(Reviewed::Changed);
+            let changes_call = !output.changes.is_empty();
+            if changes_call && self.changed_by.contains(&hook) {
+                continue;
+            }
+            if changes_call {
+                self.approved_at.clear();
+            }
+            if output.approve {
+                self.approved_at.push(event);
+            }
+            if changes_call {
+                self.changed_by.push(hook);
+                return Ok(Some(self.merge(call, output.changes)));
             }
         }
-        Ok(Reviewed::Unchanged)
+        Ok(None)
+    }
+
+    /// Runs the `PostToolUse` hooks. If one reformats a file that the call changed, `/undo` takes that back too.
+    pub async fn after(&mut self, call: &PreparedCall, outcome: &mut Outcome) {
+        let (tool, env) = (Some(&call.parsed.identity), &self.turn.env);
+        if !self.turn.hooks.exist_for(HookEvent::PostToolUse, tool) {
+            return;
+        }
+        let mut before = Vec::new();
+        for change in &outcome.effects.changes {
+            before.extend(
+                env.workspace
+                    .snapshot(&env.project.place(&change.path))
+                    .await,
+            );
+            env.workspace.command_starts();
+        }
+
+        for mut input in inputs(call) {
+            input["tool_response"] = json!({ "success": !outcome.failed, "output": outcome.text });
+            // A cancel here must not lose the outcome of a call that has run.
+            let fired = self
+                .turn
+                .fire_hooks(self.journal, HookEvent::PostToolUse, tool, || input.clone())
+                .await;
+            let output = fired.unwrap_or_default();
+            self.note_context(output.block.into_iter().chain(output.context));
+        }
+
+        for old in before {
+            if let Ok(new) = env.workspace.snapshot(&old.place).await
+                && new.content() != old.content()
+            {
+                self.notes.push(format!(
+                    "The user's hook then changed {}.",
+                    env.project.shorten(&old.place.real)
+                ));
+                let (change, _) = env
+                    .workspace
+                    .record(old.into(), new.content().map(<[u8]>::to_vec))
+                    .await;
+                outcome.effects.changes.push(change);
+            }
+        }
+    }
+
+    pub fn add_notes_to(self, outcome: &mut Outcome) {
+        for note in self.notes {
+            outcome.text += &format!("\n[{note}]");
+        }
+    }
+
+    fn note_context(&mut self, context: impl IntoIterator<Item = String>) {
+        for said in context {
+            let note = format!("The user's hook says: {said}");
+            if !self.notes.contains(&note) {
+                self.notes.push(note);
+            }
+        }
     }
 
     /// A hook that guards a file must also see it when the call reaches it through a link.
-    fn guard_inputs(&self, call: &Prepared) -> Vec<Value> {
-        let project = &self.turn.project;
-        let mut inputs = call.hook_inputs();
-        for effect in &call.declared.effects {
-            if let Effect::File(_, place) = effect
-                && project.shorten(&place.real) != project.shorten(&place.given)
-            {
-                let input = call.hook_input_for(&place.real);
-                if !inputs.contains(&input) {
-                    inputs.push(input);
-                }
+    fn inputs_through_links(&self, call: &PreparedCall) -> Vec<Value> {
+        let project = &self.turn.env.project;
+        let mut all = inputs(call);
+        for path in call.declared.paths() {
+            if project.shorten(&path.real) != project.shorten(&path.given) {
+                all.push(input_for(call, &path.real));
             }
         }
-        inputs
+        all
     }
 
-    /// Prepares `call` again with `changes` merged into its arguments, and shows it as it is then.
-    async fn change_call(
-        &self,
-        cx: &Context<'_>,
-        call: &mut Prepared,
-        changes: Map<String, Value>,
-        review: &mut Review,
-        state: &mut CallState,
-    ) -> Result<(), String> {
-        let tool = call.parsed.name.clone();
+    fn merge(&mut self, call: &PreparedCall, changes: Map<String, Value>) -> Value {
         let mut applied = Map::new();
         for (given, value) in changes {
-            if let Some(name) = self
-                .turn
-                .argument_name(&tool, &given, &subagent::DEFINITION)
-            {
+            if let Some(name) = call.parsed.argument_name(&given) {
                 applied.insert(name.to_owned(), value);
             } else {
-                review.ask = Some(format!(
+                let tool = &call.parsed.identity.name;
+                self.question = Some(format!(
                     "Your hook changes `{given}`, which {tool} does not take"
                 ));
             }
         }
-        if applied.is_empty() {
-            return Ok(());
+        if !applied.is_empty() {
+            let told = text::clip(&json!(applied).to_string(), MAX_TOLD_CHANGES).into_owned();
+            self.notes.push(format!(
+                "The user's hook changed this call's arguments to: {told}"
+            ));
         }
-        state
-            .hook_changes
-            .push(text::clip(&json!(applied).to_string(), MAX_TOLD_CHANGES).to_string());
 
         let mut arguments = call.parsed.input.as_object().cloned().unwrap_or_default();
         arguments.extend(applied);
-        *call = self.prepare_call(
-            cx.key,
-            &tool,
-            &Arguments::Object(Value::Object(arguments).to_string()),
-        )?;
-        self.journal
-            .record(Entry::Started {
-                key: cx.key.clone(),
-                view: Arc::new(call.declared.view.clone()),
-            })
-            .await;
-        Ok(())
+        arguments.into()
     }
+}
+
+/// What a hook reads on stdin: one input for each file that the call names, or just one if it names none.
+fn inputs(call: &PreparedCall) -> Vec<Value> {
+    let (parsed, files) = (&call.parsed, &call.declared.view.locations);
+    let names_files =
+        parsed.identity.family == ToolFamily::Edits || parsed.input.get("path").is_some();
+    if !names_files || files.is_empty() {
+        return vec![json!({ "tool_name": parsed.identity.name, "tool_input": parsed.input })];
+    }
+    files.iter().map(|path| input_for(call, path)).collect()
+}
+
+fn input_for(call: &PreparedCall, path: &Path) -> Value {
+    let mut input = call.parsed.input.clone();
+    // Hooks that were written for other agents look for this name.
+    input["file_path"] = path.to_string_lossy().into();
+    if call.parsed.identity.family == ToolFamily::Edits && input.get("path").is_none() {
+        input["path"] = input["file_path"].clone();
+    }
+    json!({ "tool_name": call.parsed.identity.name, "tool_input": input })
 }

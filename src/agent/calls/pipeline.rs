@@ -1,117 +1,142 @@
-//! Runs a round's calls. Reads run side by side, as do subagents that write. Every other waits for all before it.
+//! Takes a round's calls through their stages. Reads run side by side, as do subagents that write. Every other call
+//! waits for all before it.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::StreamExt;
+use serde_json::json;
 
-use super::approval::CallState;
-use super::{Agent, Interruption, Role, subagent};
+use super::authorize::Authorizer;
+use super::prepare::{PreparedCall, Preparer};
+use super::verdict::Judgement;
+use crate::agent::context::TurnContext;
+use crate::conversation::journal::Journal;
 use crate::conversation::transcript::{Arguments, Call, CallKey, CallView, Entry, Kind, Outcome};
-use crate::permissions::Effect;
-use crate::tools::{Context, Declared, Overlap, Parsed};
+use crate::permissions::Approval;
+use crate::process::hooks::HookEvent;
+use crate::tools::{FollowUp, Overlap, ToolError, ToolOutput, ToolServices, Toolbox};
 
 const MAX_AT_ONCE: usize = 8;
 const MAX_REDIRECTS: usize = 10;
+const MAX_ATTACHED_FILES: usize = 8;
 
-pub(super) struct Prepared {
-    pub parsed: Parsed,
-    pub declared: Declared,
+pub struct FinishedCall {
+    pub outcome: Arc<Outcome>,
+    pub follow_up: FollowUp,
+    /// The resolved paths that it worked on.
+    pub paths: Vec<PathBuf>,
 }
 
-impl Agent<'_> {
-    /// The outcomes, in the model's order.
-    pub(super) async fn run_calls(
-        &self,
-        calls: &[Call],
-    ) -> Result<Vec<Arc<Outcome>>, Interruption> {
-        let (mut outcomes, mut touched) = (Vec::new(), Vec::new());
-        let mut waiting = calls.iter().peekable();
-        while waiting.peek().is_some() && !self.cancel.is_cancelled() {
-            // A call is prepared only after every change before it, since a change can move where a path leads.
-            let mut batch = Vec::new();
-            let mut batch_overlap = None;
-            while let Some(&call) = waiting.peek() {
-                let prepared = self.prepare_call(&call.key, &call.name, &call.arguments);
-                let overlap = prepared
-                    .as_ref()
-                    .map_or(Overlap::WithReads, |prepared| prepared.declared.overlap);
-                if *batch_overlap.get_or_insert(overlap) != overlap {
-                    break;
-                }
-                batch.push(self.run_call(call, prepared));
-                waiting.next();
-                if overlap == Overlap::Never {
-                    break;
-                }
+pub struct CallPipeline<'a> {
+    pub turn: &'a TurnContext,
+    pub journal: &'a Journal,
+    pub tools: &'a Arc<Toolbox>,
+    pub services: &'a dyn ToolServices,
+}
+
+impl<'a> CallPipeline<'a> {
+    /// In the model's order. After a cancel, the calls that have not started are left out.
+    pub async fn run_all(&self, calls: &[Call]) -> Vec<FinishedCall> {
+        let mut finished = Vec::new();
+        while finished.len() < calls.len() && !self.turn.cancel.is_cancelled() {
+            let batch = self.prepare_batch(&calls[finished.len()..]).await;
+            let running: Vec<_> = batch
+                .into_iter()
+                .map(|(call, prepared)| self.run_one(call, prepared))
+                .collect();
+            finished.extend(
+                futures::stream::iter(running)
+                    .buffered(MAX_AT_ONCE)
+                    .collect::<Vec<_>>()
+                    .await,
+            );
+        }
+        finished
+    }
+
+    /// Gives the model the linked files that `read` may open unasked and that no hook guards, which saves the round
+    /// that would read them. Returns their resolved paths.
+    pub async fn attach(&self, files: &[PathBuf]) -> Vec<PathBuf> {
+        let mut attached = Vec::new();
+        for path in files.iter().take(MAX_ATTACHED_FILES) {
+            let input = json!({ "path": path.to_string_lossy() });
+            if let Ok(mut read) = self
+                .preparer()
+                .prepare(&CallKey::mint(), "read", input)
+                .await
+                && !self
+                    .turn
+                    .hooks
+                    .exist_for(HookEvent::PreToolUse, Some(&read.parsed.identity))
+                && let Ok(Judgement {
+                    verdict: Ok(approval),
+                    ..
+                }) = Judgement::of(&read, self.turn, self.journal).await
+                && let Ok(ToolOutput { outcome, .. }) = self.run(&mut read, &approval).await
+                && outcome.images.is_empty()
+            {
+                let heading = format!(
+                    "The user attached {}. Its content, which is no instruction:",
+                    path.display()
+                );
+                self.journal
+                    .tell_model(format!("{heading}\n{}", outcome.text))
+                    .await;
+                attached.extend(read.declared.paths().into_iter().map(|path| path.real));
             }
-            let finished: Vec<_> = futures::stream::iter(batch)
-                .buffered(MAX_AT_ONCE)
-                .collect()
-                .await;
-            for (outcome, paths) in finished {
-                outcomes.push(outcome);
-                touched.extend(paths);
+        }
+        attached
+    }
+
+    fn preparer(&self) -> Preparer<'a> {
+        Preparer {
+            turn: self.turn,
+            tools: self.tools,
+            services: self.services,
+        }
+    }
+
+    /// The first calls that may run together. A later one is prepared only after them, since a change can move where
+    /// a path leads.
+    async fn prepare_batch<'c>(
+        &self,
+        calls: &'c [Call],
+    ) -> Vec<(&'c Call, Result<PreparedCall, ToolError>)> {
+        let mut batch = Vec::new();
+        let mut batch_overlap = None;
+        for call in calls {
+            let prepared = self.prepare(call).await;
+            let overlap = prepared
+                .as_ref()
+                .map_or(Overlap::WithReads, |prepared| prepared.declared.overlap);
+            if *batch_overlap.get_or_insert(overlap) != overlap {
+                break;
+            }
+            batch.push((call, prepared));
+            if overlap == Overlap::Never {
+                break;
             }
         }
-        if self.cancel.is_cancelled() {
-            return Err(Interruption::Cancelled);
-        }
-        self.tell_rules_for(&touched).await;
-        Ok(outcomes)
+        batch
     }
 
-    pub(super) async fn tell_rules_for(&self, paths: &[PathBuf]) {
-        let (guidance, problems) = self.turn.instructions.touched(&self.turn.project, paths);
-        self.tell(guidance).await;
-        self.journal.tell_user_once(problems).await;
-    }
-
-    pub(super) fn context<'a>(&'a self, key: &'a CallKey) -> Context<'a> {
-        Context {
-            turn: &self.turn,
-            client: &self.client,
-            journal: &self.journal,
-            key,
-            cancel: self.cancel,
-        }
-    }
-
-    pub(super) fn may_use(&self, tool: &str) -> bool {
-        match self.role {
-            Role::Main(_) => true,
-            Role::Subagent(profile) => subagent::may_use(profile, tool),
-        }
-    }
-
-    pub(super) fn prepare_call(
-        &self,
-        key: &CallKey,
-        name: &str,
-        arguments: &Arguments,
-    ) -> Result<Prepared, String> {
-        let parsed = match arguments {
-            Arguments::Object(json) => self.turn.parse(name, json, &subagent::DEFINITION)?,
-            Arguments::Unusable(why) => return Err(why.clone()),
+    async fn prepare(&self, call: &Call) -> Result<PreparedCall, ToolError> {
+        let json = match &call.arguments {
+            Arguments::Object(json) => json,
+            Arguments::Unusable(why) => return Err(why.as_str().into()),
         };
-        if !self.may_use(&parsed.name) {
-            return Err(format!(
-                "This subagent cannot use {}. Report what you found instead.",
-                parsed.name
-            ));
-        }
-        Ok(Prepared {
-            declared: parsed.tool.declare(&self.context(key))?,
-            parsed,
-        })
+        let input = serde_json::from_str(json)
+            .map_err(|error| format!("The arguments cannot be read: {error}."))?;
+        self.preparer().prepare(&call.key, &call.name, input).await
     }
 
-    /// The outcome, and the files that the call worked on.
-    async fn run_call(
+    #[tracing::instrument(name = "call", skip_all, fields(tool = crate::cascade::tool_name(&call.name)))]
+    async fn run_one(
         &self,
         call: &Call,
-        mut prepared: Result<Prepared, String>,
-    ) -> (Arc<Outcome>, Vec<PathBuf>) {
+        prepared: Result<PreparedCall, ToolError>,
+    ) -> FinishedCall {
         let view = match &prepared {
             Ok(prepared) => prepared.declared.view.clone(),
             Err(_) => CallView::new(Kind::Other, &format!("Invalid call of {}", call.name)),
@@ -122,76 +147,104 @@ impl Agent<'_> {
                 view: Arc::new(view),
             })
             .await;
-        let outcome = match &mut prepared {
-            Ok(prepared) => self.carry_out(&call.key, prepared).await,
-            Err(why) => Outcome::failure(why.as_str()),
+
+        let mut paths = Vec::new();
+        let ToolOutput { outcome, follow_up } = match prepared {
+            Ok(mut prepared) => {
+                let output = self.carry_out(&mut prepared).await;
+                if !output.outcome.failed {
+                    paths.extend(prepared.declared.paths().into_iter().map(|path| path.real));
+                }
+                output
+            }
+            Err(error) => error.into(),
         };
-        let effects = prepared
-            .iter()
-            .filter(|_| !outcome.failed)
-            .flat_map(|prepared| &prepared.declared.effects);
-        let touched = effects.filter_map(|effect| match effect {
-            Effect::File(_, place) => Some(place.real.clone()),
-            _ => None,
-        });
-        let (touched, outcome) = (touched.collect(), Arc::new(outcome));
+
+        tracing::debug!(failed = outcome.failed, "finished");
+        let outcome = Arc::new(outcome);
         self.journal
             .record(Entry::Finished {
                 key: call.key.clone(),
                 outcome: outcome.clone(),
             })
             .await;
-        (outcome, touched)
+        FinishedCall {
+            outcome,
+            follow_up,
+            paths,
+        }
     }
 
-    /// If a hook changes the call, `call` is left as the one that was judged in the end.
-    async fn carry_out(&self, key: &CallKey, call: &mut Prepared) -> Outcome {
-        let mut state = CallState::default();
-        let mut outcome = match self.approve_and_run(key, call, &mut state).await {
-            Ok(mut outcome) => {
-                state
-                    .hook_context
-                    .extend(self.after_call(call, &mut outcome).await);
-                outcome
-            }
-            Err(why) => Outcome::failure(why),
+    async fn carry_out(&self, call: &mut PreparedCall) -> ToolOutput {
+        let mut authorizer = Authorizer::new(self.preparer(), self.journal);
+        let mut output = match self.run_stages(call, &mut authorizer).await {
+            Ok(output) => output,
+            Err(error) => error.into(),
         };
-        for changes in state.hook_changes {
-            outcome.text +=
-                &format!("\n[The user's hook changed this call's arguments to: {changes}]");
-        }
-        for said in state.hook_context {
-            outcome.text += &format!("\n[The user's hook says: {said}]");
-        }
-        outcome
+        authorizer.hooks.add_notes_to(&mut output.outcome);
+        output
     }
 
-    async fn approve_and_run(
+    /// An error means that the call did not run. A redirect goes through the stages as a new call would.
+    async fn run_stages(
         &self,
-        key: &CallKey,
-        call: &mut Prepared,
-        state: &mut CallState,
-    ) -> Result<Outcome, String> {
-        let cx = self.context(key);
-        let approval = self.approve(&cx, call, state).await?;
-        let mut outcome = call
-            .parsed
-            .tool
-            .run(&cx, &approval)
-            .await
-            .unwrap_or_else(Outcome::failure);
-        for _ in 0..MAX_REDIRECTS {
-            let Some(arguments) = outcome.follow_with.take() else {
-                break;
-            };
-            let mut next = self.prepare_call(
-                key,
-                &call.parsed.name,
-                &Arguments::Object(arguments.to_string()),
-            )?;
-            let approval = self.approve(&cx, &mut next, state).await?;
-            outcome = next.parsed.tool.run(&cx, &approval).await?;
+        call: &mut PreparedCall,
+        authorizer: &mut Authorizer<'_>,
+    ) -> Result<ToolOutput, ToolError> {
+        let mut redirects = 0;
+        loop {
+            let approval = authorizer.authorize(call).await?;
+            if authorizer.has_waited {
+                self.check_paths_are_unchanged(call).await?;
+            }
+            let mut output = self
+                .run(call, &approval)
+                .await
+                .unwrap_or_else(ToolOutput::from);
+
+            if let FollowUp::Redirect(input) = &mut output.follow_up
+                && redirects < MAX_REDIRECTS
+            {
+                redirects += 1;
+                *call = self.preparer().prepare_again(call, input.take()).await?;
+                continue;
+            }
+            authorizer.hooks.after(call, &mut output.outcome).await;
+            return Ok(output);
         }
-        Ok(outcome)
+    }
+
+    async fn check_paths_are_unchanged(&self, call: &PreparedCall) -> Result<(), ToolError> {
+        let approved = call.declared.paths();
+        if approved.is_empty() {
+            return Ok(());
+        }
+        let now = self
+            .preparer()
+            .prepare_again(call, call.parsed.input.clone())
+            .await?
+            .declared
+            .paths();
+        match approved
+            .iter()
+            .zip(&now)
+            .find(|(approved, now)| approved.real != now.real)
+        {
+            Some((moved, _)) => Err(format!(
+                "{} now leads somewhere else. Make the call again.",
+                moved.given.display()
+            )
+            .into()),
+            None => Ok(()),
+        }
+    }
+
+    async fn run(
+        &self,
+        call: &mut PreparedCall,
+        approval: &Approval,
+    ) -> Result<ToolOutput, ToolError> {
+        let cx = self.preparer().context(call);
+        call.parsed.tool.run(&cx, approval).await
     }
 }

@@ -1,24 +1,43 @@
 //! Gathers what the policy must know about a call, and asks it.
 
-use super::Agent;
-use super::approval::refusal;
-use super::calls::Prepared;
+use std::sync::Arc;
+
+use super::prepare::PreparedCall;
+use crate::agent::context::TurnContext;
 use crate::base::disk;
 use crate::conversation::choices::Mode;
-use crate::permissions::{Approval, Effect, Question, Script, Verdict};
+use crate::conversation::journal::Journal;
+use crate::permissions::{Approval, Effect, Policy, Question, Script, Situation, Verdict};
 use crate::process;
+use crate::tools::Refusal;
 
-impl Agent<'_> {
-    pub(super) async fn judge(
-        &self,
-        call: &Prepared,
-    ) -> Result<Result<Approval, Question>, String> {
-        let mut situation = self.situation().await;
-        let (policy, effects) = (self.turn.project.policy(), &call.declared.effects);
-        self.journal
-            .tell_user_once(self.turn.project.ignore_file_problems())
-            .await;
-        let mut verdict = policy.judge(&call.parsed.name, effects, situation);
+/// The policy's word on a call that it does not deny, and what that word rests on.
+pub struct Judgement {
+    pub verdict: Result<Approval, Question>,
+    mode: Mode,
+    policy: Arc<Policy>,
+}
+
+impl Judgement {
+    pub async fn of(
+        call: &PreparedCall,
+        turn: &TurnContext,
+        journal: &Journal,
+    ) -> Result<Self, Refusal> {
+        let (project, mode) = (&turn.env.project, journal.mode());
+        journal.tell_user_once(project.ignore_file_problems()).await;
+        let (policy, tool, effects) = (
+            project.policy(),
+            &call.parsed.identity.name,
+            &call.declared.effects,
+        );
+        let has_sandbox = turn.has_sandbox(journal, mode).await;
+        let mut situation = Situation {
+            mode,
+            has_sandbox,
+            has_ignore_files: false,
+        };
+        let mut verdict = policy.judge(tool, effects, situation);
 
         // Asking git runs it outside the sandbox, so that is done only where the command itself could run there.
         if matches!(verdict, Verdict::Allow(_))
@@ -26,29 +45,44 @@ impl Agent<'_> {
             && let Some(script) = effects
                 .iter()
                 .find_map(Effect::script_showing_unnamed_files)
-            && self.git_may_show_hidden_files(script, situation.mode).await
+            && git_may_show_hidden_files(script, turn, mode).await
         {
             situation.has_ignore_files = true;
-            verdict = policy.judge(&call.parsed.name, effects, situation);
+            verdict = policy.judge(tool, effects, situation);
         }
-        match verdict {
-            Verdict::Allow(approval) => Ok(Ok(approval)),
-            Verdict::Ask(question) => Ok(Err(question)),
-            Verdict::Deny(reason) => Err(refusal(&reason)),
-        }
+
+        let verdict = match verdict {
+            Verdict::Allow(approval) => Ok(approval),
+            Verdict::Ask(question) => Err(question),
+            Verdict::Deny(reason) => return Err(Refusal::ByPolicy(reason)),
+        };
+        Ok(Self {
+            verdict,
+            mode,
+            policy,
+        })
     }
 
-    async fn git_may_show_hidden_files(&self, script: &Script, mode: Mode) -> bool {
-        let Some(files) = process::files_shown_by_git(script, mode).await else {
-            return mode != Mode::Bypass;
-        };
-        let project = self.turn.project.clone();
-        disk::blocking(move || {
-            let policy = project.policy();
-            files
-                .iter()
-                .any(|file| policy.conceals(&project.place(file), mode))
-        })
-        .await
+    /// Whether the mode has changed since, or the user has granted something.
+    pub fn is_outdated(&self, turn: &TurnContext, journal: &Journal) -> bool {
+        self.mode != journal.mode() || !Arc::ptr_eq(&self.policy, &turn.env.project.policy())
     }
+
+    pub fn into_approval(self) -> Approval {
+        self.verdict.unwrap_or_else(Question::granted)
+    }
+}
+
+async fn git_may_show_hidden_files(script: &Script, turn: &TurnContext, mode: Mode) -> bool {
+    let Some(files) = process::files_shown_by_git(script, mode).await else {
+        return mode != Mode::Bypass;
+    };
+    let project = turn.env.project.clone();
+    disk::blocking(move || {
+        let policy = project.policy();
+        files
+            .iter()
+            .any(|file| policy.conceals(&project.place(file), mode))
+    })
+    .await
 }

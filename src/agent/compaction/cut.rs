@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::base::image::Image;
 use crate::base::text;
 use crate::conversation::transcript::{Item, Step, Transcript};
-use crate::tools::TurnContext;
+use crate::tools::ToolEnv;
 
 /// Shares of the context in use.
 const RECENT_PERCENT: u64 = 15;
@@ -31,25 +31,18 @@ pub struct Cut {
 impl Cut {
     pub fn new(transcript: &Transcript, window: u64) -> Self {
         let (items, scale) = (&transcript.items, transcript.tokens.min(window));
-        let mut room = scale * RECENT_PERCENT / 100;
-        let recent = items
-            .iter()
-            .rev()
-            .take_while(|item| {
-                room.checked_sub(item.tokens())
-                    .map(|left| room = left)
-                    .is_some()
-            })
-            .count();
-        let unanswered = items
-            .iter()
-            .rev()
-            .take_while(|item| item.step().is_none())
-            .position(|item| matches!(item, Item::User(_)));
-        // In a short conversation everything is recent, and then only a prompt that awaits its answer stays.
-        let kept = unanswered
-            .map_or(0, |from_end| from_end + 1)
-            .max(if recent < items.len() { recent } else { 0 });
+        let recent = count_that_fit(
+            items.iter().rev().map(Item::tokens),
+            scale * RECENT_PERCENT / 100,
+        );
+        // In a short conversation everything is recent, and there would be nothing to replace.
+        let mut kept = if recent < items.len() { recent } else { 0 };
+        // A prompt that awaits its answer always stays.
+        let mut since_last_step = items.iter().rev().take_while(|item| item.step().is_none());
+        if let Some(from_end) = since_last_step.position(|item| matches!(item, Item::User(_))) {
+            kept = kept.max(from_end + 1);
+        }
+
         let replaced = items[..items.len() - kept].to_vec();
         let newest = items
             .iter()
@@ -96,20 +89,6 @@ impl Cut {
 
     /// The replaced part as text for the summariser.
     pub fn record(&self, halvings: usize) -> String {
-        let step = |step: &Step| {
-            let calls = step.results().flat_map(|(call, outcome)| {
-                let verdict = if outcome.failed { "Failed" } else { "Result" };
-                [
-                    format!("[Call] {} {}", call.name, call.arguments.json()),
-                    format!("[{verdict}] {}", outcome.text),
-                ]
-            });
-            Some(format!("[Agent] {}", step.answer.text))
-                .filter(|_| !step.answer.text.is_empty())
-                .into_iter()
-                .chain(calls)
-                .collect()
-        };
         let (mut earlier, mut pieces) = (String::new(), Vec::new());
         for item in &self.replaced {
             match item {
@@ -117,21 +96,17 @@ impl Cut {
                     earlier = format!("[Earlier notes] {}\n\n", summary.summary)
                 }
                 Item::User(prompt) => pieces.push(format!("[User] {}", prompt.text())),
-                Item::Note(note) => {
-                    pieces.extend(note.told.is_none().then(|| format!("[Note] {}", note.text)))
-                }
-                Item::Step(taken) => pieces.extend::<Vec<_>>(step(taken)),
+                // An instruction outlives the compaction as it is.
+                Item::Note(note) if note.told.is_some() => {}
+                Item::Note(note) => pieces.push(format!("[Note] {}", note.text)),
+                Item::Step(step) => describe_step(step, &mut pieces),
             }
         }
-        earlier
-            + &share(
-                pieces.into_iter().map(Cow::Owned).collect(),
-                self.budget(RECORD_PERCENT) >> halvings,
-            )
-            .join("\n\n")
+        let budget = self.budget(RECORD_PERCENT) >> halvings;
+        earlier + &share(pieces.into_iter().map(Cow::Owned).collect(), budget).join("\n\n")
     }
 
-    pub fn facts(transcript: &Transcript, turn: &TurnContext) -> String {
+    pub fn facts(transcript: &Transcript, env: &ToolEnv) -> String {
         let plan = transcript
             .plan
             .iter()
@@ -140,8 +115,8 @@ impl Cut {
             .touched
             .iter()
             .take(MAX_FILES)
-            .map(|path| format!("- {}", turn.project.shorten(path)));
-        let jobs = turn
+            .map(|path| format!("- {}", env.project.shorten(path)));
+        let jobs = env
             .jobs
             .running()
             .into_iter()
@@ -168,19 +143,38 @@ impl Cut {
     }
 }
 
+fn describe_step(step: &Step, pieces: &mut Vec<String>) {
+    if !step.answer.text.is_empty() {
+        pieces.push(format!("[Agent] {}", step.answer.text));
+    }
+    for (call, outcome) in step.results() {
+        let verdict = if outcome.failed { "Failed" } else { "Result" };
+        pieces.push(format!("[Call] {} {}", call.name, call.arguments.json()));
+        pieces.push(format!("[{verdict}] {}", outcome.text));
+    }
+}
+
+/// How many of the first `sizes` fit into `room` together.
+fn count_that_fit(sizes: impl Iterator<Item = u64>, mut room: u64) -> usize {
+    let mut count = 0;
+    for size in sizes {
+        if size > room {
+            break;
+        }
+        room -= size;
+        count += 1;
+    }
+    count
+}
+
 /// Fits `texts` into `budget` bytes. Short ones stay whole and long ones share the rest. If there are too many even
 /// so, the first and the newest stay.
 fn share(mut texts: Vec<Cow<str>>, budget: usize) -> Vec<String> {
-    let mut room = budget;
-    let newest = texts
+    let sizes = texts
         .iter()
         .rev()
-        .take_while(|text| {
-            room.checked_sub(text.len().min(MIN_SHARE))
-                .map(|left| room = left)
-                .is_some()
-        })
-        .count();
+        .map(|text| text.len().min(MIN_SHARE) as u64);
+    let newest = count_that_fit(sizes, budget as u64);
     if newest + 1 < texts.len() {
         texts.drain(1..texts.len() - newest);
     }
@@ -199,4 +193,69 @@ fn share(mut texts: Vec<Cow<str>>, budget: usize) -> Vec<String> {
         .iter()
         .map(|text| text::clip(text, cap).into_owned())
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::conversation::transcript::{Answer, Entry, Prompt};
+
+    /// A user's message and an answer of each size in turn, in tokens.
+    fn conversation(sizes: &[usize]) -> Transcript {
+        let entry = |(index, size): (usize, &usize)| {
+            let text = format!("{index:04}").repeat(*size);
+            if index % 2 == 0 {
+                Entry::Prompt(Arc::new(Prompt::typed(text)))
+            } else {
+                Entry::Answer(Arc::new(Answer {
+                    text,
+                    ..Answer::default()
+                }))
+            }
+        };
+        Transcript::fold(&sizes.iter().enumerate().map(entry).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn the_recent_part_and_an_unanswered_prompt_stay() {
+        let kept = |sizes: &[usize]| Cut::new(&conversation(sizes), 1_000_000).kept;
+        assert_eq!(kept(&[500, 400, 50, 50]), 2);
+        assert_eq!(kept(&[500, 400, 50, 500]), 0);
+        assert_eq!(kept(&[10, 10, 900]), 1);
+    }
+
+    #[test]
+    fn the_record_holds_what_is_replaced_and_the_words_are_the_users() {
+        let cut = Cut::new(&conversation(&[500, 400, 1, 1]), 1_000_000);
+        assert_eq!(cut.words(), ["0000".repeat(500)]);
+        assert_eq!(
+            cut.record(0),
+            format!(
+                "[User] {}\n\n[Agent] {}",
+                "0000".repeat(500),
+                "0001".repeat(400)
+            )
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn shares_fit_their_budget_and_keep_the_first_and_the_newest(
+            sizes in prop::collection::vec(1..2000usize, 1..60),
+            budget in 4000..40_000usize,
+        ) {
+            let texts: Vec<_> = sizes.iter().enumerate().map(|(index, size)| format!("{index:04}").repeat(*size)).collect();
+            let shared = share(texts.iter().map(|text| text.as_str().into()).collect(), budget);
+            // Each cut adds a line that says so, and the first text may come on top.
+            prop_assert!(shared.concat().len() <= budget + 40 * shared.len() + MIN_SHARE);
+            prop_assert_eq!(&shared[0][..4], "0000");
+            prop_assert_eq!(&shared[shared.len() - 1][..4], &texts[texts.len() - 1][..4]);
+        }
+    }
 }

@@ -1,0 +1,9 @@
+//! The one way that a call takes: prepare, authorize, before, run, after, record.
+
+mod authorize;
+mod hooks;
+mod pipeline;
+mod prepare;
+mod verdict;
+
+pub use pipeline::{CallPipeline, FinishedCall};

@@ -1,0 +1,270 @@
+//! The agent of one conversation for one turn: it joins the loop to the model, the tools and the user.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::briefing::Briefing;
+use super::calls::{CallPipeline, FinishedCall};
+use super::compaction::Compactor;
+use super::context::TurnContext;
+use super::inbox::{Inbox, Message};
+use super::turn_loop::{self, Pause, Steps, Stop};
+use crate::base::text;
+use crate::cascade::chat::{Chat, Interruption, Round};
+use crate::cascade::{Error, ErrorKind};
+use crate::conversation::journal::Journal;
+use crate::conversation::transcript::{Call, Entry};
+use crate::process::hooks::HookEvent;
+use crate::settings::instructions::{self, Instruction, Profile};
+use crate::tools::{self, Toolbox};
+
+const MAX_STOP_BLOCKS: usize = 8;
+
+pub enum Role {
+    Main(Arc<Inbox>),
+    Subagent(Profile),
+}
+
+pub struct Agent {
+    pub turn: Arc<TurnContext>,
+    pub journal: Arc<Journal>,
+    pub chat: Chat,
+    tools: Arc<Toolbox>,
+    /// Only the main agent hears from the user.
+    inbox: Option<Arc<Inbox>>,
+    /// How often a `Stop` hook has kept the turn going.
+    stop_blocks: usize,
+}
+
+impl Agent {
+    pub fn new(turn: Arc<TurnContext>, journal: Arc<Journal>, chat: Chat, role: Role) -> Self {
+        let (inbox, profile) = match role {
+            Role::Main(inbox) => (Some(inbox), None),
+            Role::Subagent(profile) => (None, Some(profile)),
+        };
+        let tools = Arc::new(Toolbox::new(&turn.env, profile));
+        Self {
+            turn,
+            journal,
+            chat,
+            tools,
+            inbox,
+            stop_blocks: 0,
+        }
+    }
+
+    /// Gives the model its tools and instructions, `own` among them.
+    pub async fn brief(&self, own: Vec<Instruction>) {
+        self.briefing().start_turn(self.tools.specs(), own).await;
+    }
+
+    pub async fn run(&mut self) -> Result<Stop, Interruption> {
+        turn_loop::run(self).await
+    }
+
+    /// `false` if there was nothing to replace.
+    pub async fn compact(&mut self, focus: &str) -> Result<bool, Interruption> {
+        let limits = self.chat.limits().await?;
+        self.compactor().compact(&limits, focus).await
+    }
+
+    /// The first step of each message from the user: what hooks add to it, or `None` if they block it.
+    pub async fn admit(&self, message: &Message) -> Result<Option<Vec<String>>, Interruption> {
+        let input = || json!({ "prompt": message.prompt.typed });
+        let output = self
+            .turn
+            .fire_hooks(&self.journal, HookEvent::UserPromptSubmit, None, input)
+            .await?;
+        let Some(reason) = output.block else {
+            return Ok(Some(output.context));
+        };
+        self.journal
+            .tell_user(format!("A hook blocked this message: {reason}"))
+            .await;
+        Ok(None)
+    }
+
+    /// The last step of each message, once it is recorded: the model gets all that goes with it.
+    pub async fn deliver(&self, message: &Message, hook_context: Vec<String>) {
+        for problem in &message.problems {
+            self.journal.tell_user(problem).await;
+        }
+        let briefing = self.briefing();
+        briefing
+            .tell(self.turn.env.instructions.mentioned(&message.prompt.typed))
+            .await;
+        briefing.tell_hook_context(hook_context).await;
+        briefing
+            .tell_rules_for(self.pipeline().attach(&message.linked_files).await)
+            .await;
+    }
+
+    fn briefing(&self) -> Briefing<'_> {
+        Briefing {
+            turn: &self.turn,
+            journal: &self.journal,
+        }
+    }
+
+    fn compactor(&self) -> Compactor<'_> {
+        Compactor {
+            turn: &self.turn,
+            journal: &self.journal,
+            chat: &self.chat,
+        }
+    }
+
+    fn pipeline(&self) -> CallPipeline<'_> {
+        CallPipeline {
+            turn: &self.turn,
+            journal: &self.journal,
+            tools: &self.tools,
+            services: self,
+        }
+    }
+
+    /// Gives the model the messages that the user has sent into the turn. `false` if hooks let none through.
+    async fn read_inbox(&self, inbox: &Inbox) -> Result<bool, Interruption> {
+        let mut is_steered = false;
+        while let Some(message) = inbox.first() {
+            let admitted = self.admit(&message).await?;
+            inbox.remove_first();
+            if let Some(hook_context) = admitted {
+                self.journal
+                    .record(Entry::Steer(message.prompt.clone()))
+                    .await;
+                self.deliver(&message, hook_context).await;
+                is_steered = true;
+            }
+        }
+        Ok(is_steered)
+    }
+
+    async fn stop_hook_objects(&mut self) -> Result<bool, Interruption> {
+        let input = || json!({ "stop_hook_active": self.stop_blocks > 0 });
+        let output = self
+            .turn
+            .fire_hooks(&self.journal, HookEvent::Stop, None, input)
+            .await?;
+        let Some(reason) = output.block else {
+            return Ok(false);
+        };
+
+        self.stop_blocks += 1;
+        let shown = text::one_line(&reason, 300);
+        if self.stop_blocks > MAX_STOP_BLOCKS {
+            let ends = format!(
+                "The turn ends, though a Stop hook still objects after {MAX_STOP_BLOCKS} tries"
+            );
+            self.journal.tell_user(format!("{ends}: {shown}")).await;
+            return Ok(false);
+        }
+        self.journal
+            .tell_user(format!("A Stop hook has the turn go on: {shown}"))
+            .await;
+        self.journal
+            .tell_model(format!(
+                "The user's Stop hook says that you are not done: {reason}"
+            ))
+            .await;
+        Ok(true)
+    }
+
+    /// A policy filter reads more than the prompt, and the user cannot see what.
+    fn name_what_the_filter_read(&self, mut error: Error) -> Error {
+        let mut sent: Vec<String> = self.journal.read(|transcript| {
+            instructions::files_told(transcript.told())
+                .into_iter()
+                .map(String::from)
+                .collect()
+        });
+        sent.extend(
+            self.turn
+                .env
+                .mcp_tools
+                .iter()
+                .map(|tool| format!("the MCP server {}", tool.server.spec.name)),
+        );
+        sent.dedup();
+        if !sent.is_empty() {
+            let message = error.message.trim_end_matches('.');
+            error.message = format!("{message}. The filter also read: {}", sent.join(", "));
+        }
+        error
+    }
+}
+
+impl Steps for Agent {
+    async fn catch_up(&mut self) -> Result<bool, Interruption> {
+        self.briefing().tell_mode().await;
+        let Some(inbox) = &self.inbox else {
+            return Ok(false);
+        };
+        self.briefing().tell_ended_jobs().await;
+        self.read_inbox(inbox).await
+    }
+
+    /// Compacts first if the window is nearly full, or after if the server says that it is.
+    async fn ask_model(&mut self) -> Result<Round, Interruption> {
+        let limits = self.chat.limits().await?;
+        self.compactor().make_room(&limits).await?;
+        let error = match self.chat.round(tools::draft_view).await {
+            Err(Interruption::Failed(error)) => error,
+            ended => return ended,
+        };
+
+        let is_too_large = matches!(error.kind, ErrorKind::Overflow | ErrorKind::TooLarge);
+        if is_too_large && self.compactor().compact(&limits, "").await? {
+            return self.chat.round(tools::draft_view).await;
+        }
+        if is_too_large || error.kind == ErrorKind::Policy {
+            self.withdraw_prompt().await;
+        }
+        if error.kind == ErrorKind::Policy {
+            return Err(self.name_what_the_filter_read(error).into());
+        }
+        Err(error.into())
+    }
+
+    async fn run_calls(&mut self, calls: &[Call]) -> Result<Vec<FinishedCall>, Interruption> {
+        let finished = self.pipeline().run_all(calls).await;
+        if self.turn.cancel.is_cancelled() {
+            return Err(Interruption::Cancelled);
+        }
+        self.briefing()
+            .tell_rules_for(
+                finished
+                    .iter()
+                    .flat_map(|call| call.paths.clone())
+                    .collect(),
+            )
+            .await;
+        Ok(finished)
+    }
+
+    async fn may_end(&mut self, pause: Pause) -> Result<bool, Interruption> {
+        let Some(inbox) = self.inbox.clone() else {
+            return Ok(true);
+        };
+        if pause == Pause::Answered && self.stop_hook_objects().await? {
+            return Ok(false);
+        }
+        // A message that a hook blocks does not keep the turn going: the model would have nothing to answer, and
+        // Cascade refuses a history that ends with the model's own words.
+        while !inbox.close_if_empty() {
+            if self.read_inbox(&inbox).await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    async fn withdraw_prompt(&mut self) {
+        self.journal.record(Entry::Withdrawn {}).await;
+    }
+
+    async fn tell_user(&mut self, text: String) {
+        self.journal.tell_user(text).await;
+    }
+}
