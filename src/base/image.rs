@@ -13,6 +13,14 @@ const MAX_EDGE: u32 = 2000;
 const MAX_BYTES: usize = 3 << 20;
 const JPEG_QUALITY: u8 = 85;
 
+#[derive(Debug, thiserror::Error)]
+pub enum ImageError {
+    #[error("the image is not valid base64")]
+    NotBase64,
+    #[error("the image is not a usable PNG, JPEG, GIF or WebP ({0})")]
+    Unusable(image::ImageError),
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Image {
     /// Taken from the bytes, never from what the sender claims.
@@ -26,7 +34,7 @@ impl Image {
         matches!(image::guess_format(bytes), Ok(Png | Jpeg | Gif | WebP))
     }
 
-    pub fn from_base64(data: &str) -> Result<Self, String> {
+    pub fn from_base64(data: &str) -> Result<Self, ImageError> {
         let data: Vec<u8> = data
             .rsplit(',')
             .next()
@@ -37,13 +45,12 @@ impl Image {
         Self::from_bytes(
             &BASE64_STANDARD
                 .decode(data)
-                .map_err(|_| "the image is not valid base64")?,
+                .map_err(|_| ImageError::NotBase64)?,
         )
     }
 
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self, String> {
-        Self::fit(bytes)
-            .map_err(|error| format!("the image is not a usable PNG, JPEG, GIF or WebP ({error})"))
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, ImageError> {
+        Self::fit(bytes).map_err(ImageError::Unusable)
     }
 
     fn fit(bytes: &[u8]) -> ImageResult<Self> {

@@ -1,6 +1,6 @@
 //! JSON files as people save them: with comments, trailing commas and a byte order mark.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
@@ -8,6 +8,16 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::base::{disk, paths, text};
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: Cause },
+    #[error("{} was left unchanged: {cause}", path.display())]
+    Unchanged { path: PathBuf, cause: Cause },
+}
 
 /// No looser than the editors that read the same files.
 fn dialect() -> ParseOptions {
@@ -20,20 +30,24 @@ fn dialect() -> ParseOptions {
 }
 
 /// `None` for a missing or empty file. An error names the file and the line.
-pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, String> {
-    let failed = |error: &dyn std::fmt::Display| format!("{}: {error}", path.display());
-    let Some(source) = disk::read_text(path).map_err(|error| failed(&error))? else {
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Error> {
+    let failed = |cause: Cause| Error::Unreadable {
+        path: path.to_owned(),
+        cause,
+    };
+    let Some(source) = disk::read_text(path).map_err(|error| failed(error.into()))? else {
         return Ok(None);
     };
-    jsonc_parser::parse_to_serde_value(&source, &dialect()).map_err(|error| failed(&error))
+    jsonc_parser::parse_to_serde_value(&source, &dialect()).map_err(|error| failed(error.into()))
 }
 
 /// Changes a file's top object and keeps its comments and layout. A file that does not parse is left alone.
+/// `change` fails by saying which part of the file has the wrong shape.
 pub fn update(
     path: &Path,
-    change: impl FnOnce(&CstObject) -> Result<(), String>,
-) -> Result<(), String> {
-    let attempt = || -> Result<(), Box<dyn std::error::Error>> {
+    change: impl FnOnce(&CstObject) -> Result<(), &'static str>,
+) -> Result<(), Error> {
+    let attempt = || -> Result<(), Cause> {
         let saved = disk::read_small(path)?;
         let bytes = saved.as_deref().unwrap_or_default();
         let source = str::from_utf8(bytes).map_err(|_| "it is not UTF-8")?;
@@ -56,7 +70,10 @@ pub fn update(
         }
         Ok(())
     };
-    attempt().map_err(|error| format!("{} was left unchanged: {error}", path.display()))
+    attempt().map_err(|cause| Error::Unchanged {
+        path: path.to_owned(),
+        cause,
+    })
 }
 
 pub fn set(object: &CstObject, key: &str, value: &Value) {

@@ -16,14 +16,19 @@ pub fn variable(name: &str) -> Option<OsString> {
 
 /// `path` with `.` and `..` worked out by spelling alone.
 pub fn tidy(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut out, part| {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir => drop(out.pop()),
-            part => out.push(part),
-        }
-        out
-    })
+    let mut tidied = PathBuf::new();
+    for part in path.components() {
+        step(&mut tidied, part);
+    }
+    tidied
+}
+
+fn step(path: &mut PathBuf, part: Component) {
+    match part {
+        Component::CurDir => {}
+        Component::ParentDir => drop(path.pop()),
+        part => path.push(part),
+    }
 }
 
 /// A path or pattern in one Unicode form and one case, for matchers that already ignore the case of ASCII.
@@ -40,24 +45,58 @@ pub fn fold_unicode(text: &str) -> Cow<'_, str> {
 }
 
 /// The file that an absolute `path` leads to, whether or not it exists. A dangling link leads to its target.
+///
+/// The number of system calls is linear in the depth of the path.
 pub fn resolve(path: &Path) -> PathBuf {
-    fn follow(path: &Path, links_left: &mut usize) -> PathBuf {
-        if let Ok(real) = dunce::canonicalize(path) {
+    if let Ok(real) = dunce::canonicalize(path) {
+        return real;
+    }
+
+    let mut followed = PathBuf::new();
+    let mut links_left = MAX_LINKS;
+    follow_links(&mut followed, path, &mut links_left);
+
+    // Only the system knows the true spelling of the part that exists: its case, and long names on Windows.
+    for existing in followed.ancestors().filter(|folder| folder.exists()) {
+        if let (Ok(mut real), Ok(missing)) = (
+            dunce::canonicalize(existing),
+            followed.strip_prefix(existing),
+        ) {
+            real.extend(missing);
             return real;
         }
-        path.components().fold(PathBuf::new(), |folder, part| {
-            let next = tidy(&folder.join(part));
-            match fs::read_link(&next) {
-                Ok(target) if *links_left > 0 => {
-                    *links_left -= 1;
-                    follow(&folder.join(target), links_left)
-                }
-                _ if matches!(part, Component::Prefix(_)) => next,
-                _ => dunce::canonicalize(&next).unwrap_or(next),
-            }
-        })
     }
-    follow(path, &mut { MAX_LINKS })
+    followed
+}
+
+/// Walks `path` from `current` one name at a time, so that a `..` after a link leaves the link's target.
+fn follow_links(current: &mut PathBuf, path: &Path, links_left: &mut usize) {
+    for part in path.components() {
+        step(current, part);
+        if *links_left > 0
+            && let Ok(target) = fs::read_link(&current)
+        {
+            *links_left -= 1;
+            current.pop();
+            follow_links(current, &target, links_left);
+        }
+    }
+}
+
+/// The absolute path that the model means by `path`: relative to `cwd`, under `~`, a `file:` URI or in Git's spelling.
+pub fn absolute(path: &Path, cwd: &Path, home: &Path) -> PathBuf {
+    if let Ok(below) = path.strip_prefix("~") {
+        return home.join(below);
+    }
+    match path.to_str() {
+        Some(text) => cwd.join(from_uri(text).unwrap_or_else(|| native(text))),
+        None => cwd.join(path),
+    }
+}
+
+/// Whether `path` is one of `folders`, or below one.
+pub fn is_under(path: &Path, folders: &[PathBuf]) -> bool {
+    folders.iter().any(|folder| path.starts_with(folder))
 }
 
 /// The root of the repository that `folder` is in. An empty `.git` counts last, since the sandbox puts those up.
@@ -104,4 +143,34 @@ pub fn from_uri(uri: &str) -> Option<PathBuf> {
         [b'/', ..] | [_, b':', ..] => rest.into(),
         _ => format!("//{rest}").into(),
     })
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn a_missing_file_resolves_through_the_links_on_its_way() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = resolve(folder.path());
+        fs::create_dir_all(root.join("a/b")).unwrap();
+        symlink("a/b", root.join("short")).unwrap();
+        symlink(root.join("short/gone"), root.join("dangling")).unwrap();
+        symlink("loop", root.join("loop")).unwrap();
+
+        for (given, real) in [
+            ("short/new/file", "a/b/new/file"),
+            ("short/../new", "a/new"),
+            ("new/../short", "a/b"),
+            ("dangling", "a/b/gone"),
+            ("loop/file", "loop/file"),
+        ] {
+            assert_eq!(
+                resolve(&root.join(given)).as_os_str(),
+                root.join(real).as_os_str()
+            );
+        }
+    }
 }
