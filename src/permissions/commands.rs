@@ -1,27 +1,15 @@
 //! The policy on commands.
 
-use serde::{Deserialize, Serialize};
-
+use super::effect::Run;
+use super::judge::{AlwaysOffer, Ask, Finding, Judge, PLAN_MODE};
+use super::path::Access;
+use super::policy::CommandCap;
 use super::rule::Subject;
-use super::script::Part;
-use super::{Case, Nature, Objection, PLAN_MODE, Remedy, Run, ask, deny, programs};
+use super::shell::{CommandKind, Part, programs};
 use crate::conversation::choices::Mode;
 
-/// Which commands a team lets run unasked.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum CommandCap {
-    #[default]
-    Any,
-    /// Those that an allow rule names, that only read, or that run in the sandbox.
-    Safe,
-    /// Those that an allow rule names.
-    Listed,
-    Nothing,
-}
-
-impl Case<'_> {
-    pub(super) fn sandboxes(&self, run: &Run) -> bool {
+impl Judge<'_> {
+    pub fn sandboxes(&self, run: &Run) -> bool {
         self.has_sandbox
             && (self.policy.sandbox_required
                 || (self.mode == Mode::Auto && !run.unsandboxed && !self.is_harmless(run)))
@@ -38,110 +26,120 @@ impl Case<'_> {
             && run
                 .places
                 .iter()
-                .all(|place| self.file(super::Access::Read, place).is_none())
+                .all(|place| self.file(Access::Read, place).is_none())
     }
 
-    pub(super) fn command(&self, run: &Run) -> Vec<Objection> {
-        let parts = &run.script.parts;
-        let files = || run.script.files.iter().zip(&run.places);
-        let mut found = Vec::from_iter(self.refusal(run));
-        for part in parts.iter().chain(&run.script.guessed_parts) {
-            found.extend(self.restriction(Subject::Command(part)));
+    pub fn command(&self, run: &Run) -> Vec<Finding> {
+        let mut findings = self.command_restrictions(run);
+        if self.runs_unasked(run) {
+            return findings;
         }
-        found.extend(files().filter_map(|(file, place)| self.file_restriction(file.access, place)));
-        found.extend(self.doubt());
+        for mut finding in self.command_questions(run) {
+            if let Finding::Ask(ask) = &mut finding {
+                // Accepting edits would not let a command through.
+                ask.always
+                    .take_if(|offer| *offer == AlwaysOffer::AcceptEdits);
+                if self.policy.command_cap != CommandCap::Any {
+                    ask.user_only = true;
+                    ask.reason = Some(match &ask.reason {
+                        Some(reason) => format!("{reason} (your team limits unasked commands)"),
+                        None => "Your team limits unasked commands".into(),
+                    });
+                }
+            }
+            findings.push(finding);
+        }
+        findings
+    }
+
+    /// What holds in every mode, also in the sandbox.
+    fn command_restrictions(&self, run: &Run) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        if self.mode == Mode::Plan && !run.script.changes_nothing() {
+            findings.push(Finding::deny(PLAN_MODE));
+        } else if self.policy.sandbox_required && !self.has_sandbox {
+            findings.push(Finding::deny(
+                "The user's team requires a sandbox for commands, and this machine has none",
+            ));
+        } else if self.policy.sandbox_required && run.unsandboxed {
+            findings.push(Finding::deny(
+                "The user's team requires a sandbox for every command",
+            ));
+        }
+
+        for part in run.script.parts.iter().chain(&run.script.guessed_parts) {
+            findings.extend(self.restriction(Subject::Command(part)));
+        }
+        for (file, path) in run.script.files.iter().zip(&run.places) {
+            findings.extend(self.file_restriction(file.access, path));
+        }
+        findings.extend(self.unreadable_rules());
         // The sandbox is no help here: git has its own copy of what is staged or committed.
         if self.shows_hidden_files {
-            found.extend(ask(
+            findings.push(Finding::ask(
                 "It may show a file that holds secrets or is off limits",
                 None,
             ));
         }
+        findings
+    }
 
+    fn runs_unasked(&self, run: &Run) -> bool {
         let cap = self.policy.command_cap;
-        let unasked = match self.mode {
+        match self.mode {
             Mode::Bypass if cap == CommandCap::Any => true,
             Mode::Bypass | Mode::Auto => {
                 self.sandboxes(run) && matches!(cap, CommandCap::Any | CommandCap::Safe)
             }
             _ => false,
-        };
-        if unasked {
-            return found;
         }
-        let mut asks = Vec::new();
+    }
+
+    /// What stands against a command that the mode alone does not let run.
+    fn command_questions(&self, run: &Run) -> Vec<Finding> {
+        let cap = self.policy.command_cap;
+        let mut findings = Vec::new();
         if cap == CommandCap::Nothing {
-            asks.extend(ask("Your team has every command ask", None));
+            findings.push(Finding::ask("Your team has every command ask", None));
         }
         if self.mode == Mode::Auto && self.has_sandbox && run.unsandboxed {
-            asks.extend(ask("It asks to run outside the sandbox", None));
+            findings.push(Finding::ask("It asks to run outside the sandbox", None));
         }
         // Only a rule for the whole tool can cover what is not literal.
         if !run.script.literal && !self.is_allowed(Subject::Tool(self.tool)) {
-            asks.extend(ask(
-                "The shell decides only as it runs what this command does",
-                None,
-            ));
+            let reason = "It uses a variable, a wildcard or other shell syntax, so it cannot be checked in advance";
+            findings.push(Finding::ask(reason, None));
         }
-        for part in parts
-            .iter()
-            .filter(|part| !self.is_allowed(Subject::Command(part)))
-        {
-            if cap == CommandCap::Listed || !self.only_reads(part, run) {
-                asks.extend(ask(
-                    "It runs a command",
-                    programs::grant_for(part).map(Remedy::Grant),
-                ));
+
+        for part in &run.script.parts {
+            let is_free = cap != CommandCap::Listed && self.only_reads(part, run);
+            if !is_free && !self.is_allowed(Subject::Command(part)) {
+                let always = programs::grant_for(part).map(AlwaysOffer::Grant);
+                findings.push(Finding::Ask(Ask {
+                    always,
+                    ..Ask::default()
+                }));
             }
         }
-        // A redirect overwrites a file unread and beyond undo, so it is no mere edit.
-        let as_normal = Case {
-            mode: if self.mode == Mode::Plan {
-                Mode::Plan
-            } else {
-                Mode::Normal
-            },
-            ..*self
-        };
-        for (file, place) in files().filter(|(file, _)| file.certain) {
-            asks.extend(as_normal.file(file.access, place));
-        }
-        found.extend(asks.into_iter().map(|objection| match objection {
-            Objection::Ask {
-                reason,
-                remedy,
-                user_only,
-            } => Objection::Ask {
-                reason: if cap == CommandCap::Any {
-                    reason
-                } else {
-                    format!("{reason} (your team limits unasked commands)")
-                },
-                remedy: remedy.filter(|remedy| *remedy != Remedy::AcceptEdits),
-                user_only: user_only || cap != CommandCap::Any,
-            },
-            refusal @ Objection::Deny(_) => refusal,
-        }));
-        found
-    }
 
-    fn refusal(&self, run: &Run) -> Option<Objection> {
-        if self.mode == Mode::Plan && !run.script.changes_nothing() {
-            deny(PLAN_MODE)
-        } else if self.policy.sandbox_required && !self.has_sandbox {
-            deny("The user's team requires a sandbox for commands, and this machine has none")
-        } else if self.policy.sandbox_required && run.unsandboxed {
-            deny("The user's team requires a sandbox for every command")
-        } else {
-            None
+        // A redirect overwrites a file unread and beyond undo, so no mode accepts it as an edit.
+        let mut for_files = *self;
+        if self.mode != Mode::Plan {
+            for_files.mode = Mode::Normal;
         }
+        for (file, path) in run.script.files.iter().zip(&run.places) {
+            if file.certain {
+                findings.extend(for_files.file(file.access, path));
+            }
+        }
+        findings
     }
 
     fn only_reads(&self, part: &Part, run: &Run) -> bool {
-        match part.nature {
-            Nature::Reads => true,
-            Nature::GitNames | Nature::GitContent => run.git_is_ordinary,
-            Nature::Other => false,
+        match part.kind {
+            CommandKind::Reads => true,
+            CommandKind::GitNames | CommandKind::GitContent => run.git_is_ordinary,
+            CommandKind::Other => false,
         }
     }
 }

@@ -1,43 +1,9 @@
 //! What a call declares that it will do.
 
-use std::path::{Path, PathBuf};
-
 use url::Url;
 
-use super::script::Script;
-
-/// A path as the model gave it and as it resolves. A refusal may match either; a permission needs `real`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ResolvedPath {
-    pub given: PathBuf,
-    pub real: PathBuf,
-    /// An ignore file covers it.
-    pub ignored: bool,
-}
-
-impl ResolvedPath {
-    /// The path as the editor and the user know it, where that leads to the same file.
-    pub fn spelled(&self) -> &Path {
-        if self.given == self.real || crate::base::paths::resolve(&self.given) == self.real {
-            &self.given
-        } else {
-            &self.real
-        }
-    }
-
-    pub fn spellings(&self) -> impl Iterator<Item = &Path> {
-        [&self.real]
-            .into_iter()
-            .chain(Some(&self.given).filter(|given| **given != self.real))
-            .map(PathBuf::as_path)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Access {
-    Read,
-    Write,
-}
+use super::path::{Access, ResolvedPath};
+use super::shell::{CommandKind, Script};
 
 #[derive(Clone)]
 pub enum Effect {
@@ -81,7 +47,7 @@ impl Effect {
             .script
             .parts
             .iter()
-            .any(|part| part.nature == super::Nature::GitContent);
+            .any(|part| part.kind == CommandKind::GitContent);
         if shows_content && run.git_is_ordinary {
             Some(&run.script)
         } else {

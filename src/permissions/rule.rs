@@ -1,40 +1,49 @@
 //! Permission rules in Devin's syntax, and what each one matches.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobMatcher, GlobSet, GlobSetBuilder};
-use serde::{Deserialize, Serialize};
+use globset::{GlobBuilder, GlobMatcher};
 use url::Url;
 
-use super::script::Part;
+use super::grant::Grant;
+use super::path::{Access, ResolvedPath};
+use super::shell::{Part, programs};
 use super::tool_names::{TOOL_NAMES, tool_named};
-use super::{Access, ResolvedPath, programs};
-use crate::base::paths;
+use crate::base::globs::{self, Globs, Spelling};
+
+#[derive(Debug, thiserror::Error)]
+#[error("the rule \"{rule}\" {problem}")]
+pub struct RuleError {
+    rule: String,
+    problem: Problem,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    #[error("lacks its closing bracket")]
+    Unclosed,
+    #[error("has an empty pattern")]
+    Empty,
+    #[error("has a bad pattern: {}", .0.kind())]
+    BadGlob(#[from] globset::Error),
+    #[error("starts with a variable, which is not filled in (use ~/ or the whole path)")]
+    StartsWithVariable,
+    #[error("names several commands, and a rule is held against one at a time")]
+    SeveralCommands,
+    #[error("is of no known kind (Read, Write, Exec, Fetch)")]
+    UnknownKind,
+    #[error("is neither a tool's name nor Kind(pattern)")]
+    Malformed,
+    #[error("names no tool (an MCP tool is mcp__SERVER__TOOL)")]
+    UnknownTool,
+}
 
 /// A rule that restricts is read widely, and one that permits is read narrowly.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Stance {
-    Permits,
-    Restricts,
-}
-
-/// What "always allow" keeps.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Grant {
-    Rule(String),
-    /// These words and no more, which a prefix rule cannot say.
-    Command(Vec<String>),
-}
-
-impl fmt::Display for Grant {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Rule(rule) => f.write_str(rule),
-            Self::Command(words) => write!(f, "exactly `{}`", words.join(" ")),
-        }
-    }
+pub enum RuleKind {
+    Allow,
+    /// A deny or an ask rule.
+    Restrict,
 }
 
 /// What a rule is held against.
@@ -51,13 +60,13 @@ pub struct Rule {
     pub text: String,
     /// For a file rule with no wildcard that starts at the root or the home folder.
     pub(super) spelled_path: Option<PathBuf>,
-    stance: Stance,
+    rule_kind: RuleKind,
     pattern: Pattern,
 }
 
 #[derive(Clone)]
 enum Pattern {
-    File(Access, GlobSet),
+    File(Access, Globs),
     Prefix(Vec<String>),
     Exact(Vec<String>),
     Host(GlobMatcher),
@@ -70,41 +79,47 @@ enum Pattern {
 
 /// What relative and `~` patterns start from.
 #[derive(Clone)]
-pub struct Anchors {
+pub struct PatternRoots {
     pub root: PathBuf,
     pub home: PathBuf,
 }
 
 impl Rule {
-    pub fn parse(text: &str, stance: Stance, anchors: &Anchors) -> Result<Self, String> {
-        let pattern = pattern(text.trim(), stance, anchors)
-            .map_err(|why| format!("the rule \"{text}\" {why}"))?;
+    pub fn parse(
+        text: &str,
+        rule_kind: RuleKind,
+        pattern_roots: &PatternRoots,
+    ) -> Result<Self, RuleError> {
+        let pattern =
+            pattern(text.trim(), rule_kind, pattern_roots).map_err(|problem| RuleError {
+                rule: text.to_owned(),
+                problem,
+            })?;
         let inner = text.split_once('(').map_or("", |(_, rest)| {
             rest.trim_end_matches([')', '*', '/', ' ']).trim()
         });
         let path = inner
             .strip_prefix("~/")
-            .map_or_else(|| inner.into(), |rest| anchors.home.join(rest));
-        let spelled_path = Some(path).filter(|path| {
-            path.is_absolute()
-                && !inner.contains(['*', '?', '[', '{'])
-                && !anchors.root.starts_with(path)
-        });
+            .map_or_else(|| inner.into(), |rest| pattern_roots.home.join(rest));
+        let is_spelled_out = path.is_absolute()
+            && globs::first_wildcard(inner).is_none()
+            && !pattern_roots.root.starts_with(&path);
+        let spelled_path = is_spelled_out.then_some(path);
         Ok(Self {
             text: text.to_owned(),
             spelled_path,
-            stance,
+            rule_kind,
             pattern,
         })
     }
 
-    pub fn granted(grant: &Grant, anchors: &Anchors) -> Option<Self> {
+    pub fn granted(grant: &Grant, pattern_roots: &PatternRoots) -> Option<Self> {
         match grant {
-            Grant::Rule(text) => Self::parse(text, Stance::Permits, anchors).ok(),
+            Grant::Rule(text) => Self::parse(text, RuleKind::Allow, pattern_roots).ok(),
             Grant::Command(words) => Some(Self {
                 text: grant.to_string(),
                 spelled_path: None,
-                stance: Stance::Permits,
+                rule_kind: RuleKind::Allow,
                 pattern: Pattern::Exact(words.clone()),
             }),
         }
@@ -115,13 +130,11 @@ impl Rule {
     }
 
     pub fn matches(&self, subject: Subject) -> bool {
-        let widely = self.stance == Stance::Restricts;
+        let widely = self.rule_kind == RuleKind::Restrict;
         match (&self.pattern, subject) {
             (Pattern::File(access, globs), Subject::File(wanted, place)) if *access == wanted => {
                 if widely {
-                    place
-                        .spellings()
-                        .any(|path| globs.is_match(&*paths::fold_unicode(&path.to_string_lossy())))
+                    place.spellings().any(|path| globs.is_match(path))
                 } else {
                     globs.is_match(&place.real)
                 }
@@ -136,7 +149,9 @@ impl Rule {
                         .zip(&part.words)
                         .all(|(wanted, word)| programs::fits(wanted, word))
             }
-            (Pattern::Exact(words), Subject::Command(part)) => part.words == *words && !part.fed,
+            (Pattern::Exact(words), Subject::Command(part)) => {
+                part.words == *words && !part.has_input
+            }
             (Pattern::Host(glob), Subject::Url(url)) => {
                 glob.is_match(url.host_str().unwrap_or("").trim_end_matches('.'))
             }
@@ -158,15 +173,15 @@ impl Rule {
     }
 }
 
-fn pattern(text: &str, stance: Stance, anchors: &Anchors) -> Result<Pattern, String> {
+fn pattern(
+    text: &str,
+    rule_kind: RuleKind,
+    pattern_roots: &PatternRoots,
+) -> Result<Pattern, Problem> {
     let Some((kind, rest)) = text.split_once('(') else {
-        return tool_pattern(text, stance);
+        return tool_pattern(text, rule_kind);
     };
-    let inner = rest
-        .strip_suffix(')')
-        .ok_or("lacks its closing bracket")?
-        .trim();
-    let invalid = |error: globset::Error| format!("has a bad pattern: {}", error.kind());
+    let inner = rest.strip_suffix(')').ok_or(Problem::Unclosed)?.trim();
     let glob = |pattern: &str| {
         GlobBuilder::new(pattern)
             .case_insensitive(true)
@@ -174,27 +189,23 @@ fn pattern(text: &str, stance: Stance, anchors: &Anchors) -> Result<Pattern, Str
             .map(|glob| glob.compile_matcher())
     };
     Ok(match tool_named(kind).unwrap_or_default() {
-        _ if inner.is_empty() => return Err("has an empty pattern".into()),
-        "read" | "write" | "edit" if stance == Stance::Restricts && starts_with_variable(inner) => {
-            return Err(
-                "starts with a variable, which is not filled in (use ~/ or the whole path)".into(),
-            );
+        _ if inner.is_empty() => return Err(Problem::Empty),
+        "read" | "write" | "edit"
+            if rule_kind == RuleKind::Restrict && starts_with_variable(inner) =>
+        {
+            return Err(Problem::StartsWithVariable);
         }
         "exec"
             if inner
                 .split_whitespace()
                 .any(|word| ["|", "||", "&&", ";"].contains(&word)) =>
         {
-            return Err("names several commands, and a rule is held against one at a time".into());
+            return Err(Problem::SeveralCommands);
         }
-        "read" => Pattern::File(
-            Access::Read,
-            file_globs(inner, stance, anchors).map_err(invalid)?,
-        ),
-        "write" | "edit" => Pattern::File(
-            Access::Write,
-            file_globs(inner, stance, anchors).map_err(invalid)?,
-        ),
+        "read" => Pattern::File(Access::Read, file_globs(inner, rule_kind, pattern_roots)?),
+        "write" | "edit" => {
+            Pattern::File(Access::Write, file_globs(inner, rule_kind, pattern_roots)?)
+        }
         "exec" => {
             // People end a prefix with `*` or `:*`, as other agents have it.
             let prefix = [":*", " *"]
@@ -209,10 +220,10 @@ fn pattern(text: &str, stance: Stance, anchors: &Anchors) -> Result<Pattern, Str
             )
         }
         "webfetch" => match inner.strip_prefix("domain:") {
-            Some(host) if stance == Stance::Restricts => {
-                Pattern::Host(glob(&format!("{{{0},*.{0}}}", host.trim())).map_err(invalid)?)
+            Some(host) if rule_kind == RuleKind::Restrict => {
+                Pattern::Host(glob(&format!("{{{0},*.{0}}}", host.trim()))?)
             }
-            Some(host) => Pattern::Host(glob(host.trim()).map_err(invalid)?),
+            Some(host) => Pattern::Host(glob(host.trim())?),
             None => {
                 let inner = if inner.contains("://") {
                     inner.to_owned()
@@ -224,18 +235,18 @@ fn pattern(text: &str, stance: Stance, anchors: &Anchors) -> Result<Pattern, Str
                     .and_then(|scheme| Some(&inner[..scheme + 3 + inner[scheme + 3..].find('/')?]));
                 let whole = format!("{{{inner},{}/*}}", inner.trim_end_matches('/'));
                 Pattern::Url {
-                    origin: glob(origin.unwrap_or(&inner)).map_err(invalid)?,
-                    whole: glob(&whole).map_err(invalid)?,
+                    origin: glob(origin.unwrap_or(&inner))?,
+                    whole: glob(&whole)?,
                 }
             }
         },
-        _ => return Err("is of no known kind (Read, Write, Exec, Fetch)".into()),
+        _ => return Err(Problem::UnknownKind),
     })
 }
 
-fn tool_pattern(text: &str, stance: Stance) -> Result<Pattern, String> {
+fn tool_pattern(text: &str, rule_kind: RuleKind) -> Result<Pattern, Problem> {
     if text.is_empty() || text.contains([' ', ')']) {
-        return Err("is neither a tool's name nor Kind(pattern)".into());
+        return Err(Problem::Malformed);
     }
     if let Some(tool) = tool_named(text) {
         return Ok(Pattern::Tool(tool.into()));
@@ -247,13 +258,13 @@ fn tool_pattern(text: &str, stance: Stance) -> Result<Pattern, String> {
         || name
             .split_once('*')
             .is_some_and(|(stem, _)| "mcp__".starts_with(stem));
-    if stance == Stance::Restricts
+    if rule_kind == RuleKind::Restrict
         && !may_be_mcp
         && !TOOL_NAMES
             .iter()
             .any(|(tool, _)| programs::fits(&name, tool))
     {
-        return Err("names no tool (an MCP tool is mcp__SERVER__TOOL)".into());
+        return Err(Problem::UnknownTool);
     }
     Ok(Pattern::Tool(name))
 }
@@ -276,55 +287,42 @@ pub fn file_pattern(rule: &str) -> Option<(&str, &str)> {
     }
 }
 
-/// `path` as a pattern that matches only itself.
-pub fn literal_glob(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    globset::escape(&if cfg!(windows) {
-        text.replace('\\', "/")
-    } else {
-        text.into_owned()
-    })
-}
-
-fn file_globs(pattern: &str, stance: Stance, anchors: &Anchors) -> Result<GlobSet, globset::Error> {
-    let widely = stance == Stance::Restricts;
+fn file_globs(
+    pattern: &str,
+    rule_kind: RuleKind,
+    roots: &PatternRoots,
+) -> Result<Globs, globset::Error> {
+    let widely = rule_kind == RuleKind::Restrict;
     let pattern = pattern.replace('\\', "/");
     let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
-    let under = |folder: &Path, rest: &str| {
-        format!("{}/{rest}", literal_glob(folder).trim_end_matches('/'))
-    };
-    let mut spellings = match pattern.strip_prefix("~/") {
-        Some(rest) => vec![under(&anchors.home, rest)],
-        None if pattern == "~" => vec![literal_glob(&anchors.home)],
-        None if Path::new(pattern).has_root() => vec![pattern.to_owned()],
-        // As in a gitignore file, a bare name stands for that name at any depth.
-        None if widely && (!pattern.contains('/') || pattern.starts_with("**/")) => {
-            vec![format!("**/{pattern}")]
-        }
-        None => vec![under(&anchors.root, pattern)],
-    };
-    if widely && pattern.starts_with('/') {
-        spellings.push(under(&anchors.root, &pattern[1..]));
+    let mut anchored = vec![match pattern.strip_prefix("~/") {
+        Some(rest) => globs::under(&roots.home, rest),
+        None if pattern == "~" => globs::literal(&roots.home),
+        None if Path::new(pattern).has_root() => pattern.to_owned(),
+        // A restriction on a name at any depth also holds outside the workspace.
+        None if widely && globs::expand(pattern).starts_with("**/") => globs::expand(pattern),
+        None => globs::under(&roots.root, pattern),
+    }];
+    // In a gitignore file, a leading slash means the workspace, and the user may have meant that.
+    if widely && let Some(rest) = pattern.strip_prefix('/') {
+        anchored.push(globs::under(&roots.root, rest));
     }
-    let mut set = GlobSetBuilder::new();
-    for spelling in spellings {
-        let spelling = if widely {
-            paths::fold_unicode(&spelling).into_owned()
-        } else {
-            spelling
+
+    // A rule on a folder covers what is in it, and a rule on what is in it covers the folder.
+    let mut patterns = Vec::new();
+    for pattern in &anchored {
+        let folder = match pattern.strip_suffix("/**") {
+            None | Some("") => pattern,
+            Some(folder) => folder,
         };
-        let folder = spelling
-            .strip_suffix("/**")
-            .filter(|folder| !folder.is_empty())
-            .unwrap_or(&spelling);
-        for glob in [folder.to_owned(), format!("{folder}/**"), spelling.clone()] {
-            set.add(
-                GlobBuilder::new(&glob)
-                    .literal_separator(true)
-                    .case_insensitive(widely)
-                    .build()?,
-            );
-        }
+        patterns.extend([folder.to_owned(), format!("{folder}/**")]);
     }
-    set.build()
+    Globs::new(
+        &patterns,
+        if widely {
+            Spelling::Any
+        } else {
+            Spelling::Exact
+        },
+    )
 }

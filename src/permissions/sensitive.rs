@@ -20,7 +20,6 @@ pub const CONTROL_NAMES: [&str; 14] = [
     ".mcp.json",
     ".envrc",
 ];
-pub const IGNORE_FILES: [&str; 3] = [".devinignore", ".windsurfignore", ".codeiumignore"];
 /// Under the home folder.
 pub const KEY_STORES: [&str; 17] = [
     ".ssh",
@@ -52,13 +51,13 @@ fn folded(name: &OsStr) -> String {
         .to_owned()
 }
 
-pub fn is_control(path: &Path) -> bool {
+pub fn is_control(path: &Path, ignore_files: &[&str]) -> bool {
     let hidden = path
         .iter()
         .filter(|part| part.as_encoded_bytes().starts_with(b"."));
     hidden
         .map(folded)
-        .any(|name| CONTROL_NAMES.contains(&&*name) || IGNORE_FILES.contains(&&*name))
+        .any(|name| CONTROL_NAMES.contains(&&*name) || ignore_files.contains(&&*name))
 }
 
 pub fn is_secret(path: &Path) -> bool {

@@ -2,31 +2,34 @@ use std::path::Path;
 
 use proptest::prelude::*;
 
+use super::rule::Subject;
 use super::*;
+use crate::conversation::choices::Mode;
 
 fn policy(allow: &[&str], deny: &[&str]) -> Policy {
-    let anchors = Anchors {
+    let pattern_roots = PatternRoots {
         root: "/work".into(),
         home: "/home".into(),
     };
-    let parse = |rules: &[&str], stance| {
+    let parse = |rules: &[&str], rule_kind| {
         rules
             .iter()
-            .map(|rule| Rule::parse(rule, stance, &anchors).unwrap())
+            .map(|rule| Rule::parse(rule, rule_kind, &pattern_roots).unwrap())
             .collect()
     };
     Policy {
         rules: Rules {
-            allow: parse(allow, Stance::Permits),
-            deny: parse(deny, Stance::Restricts),
+            allow: parse(allow, RuleKind::Allow),
+            deny: parse(deny, RuleKind::Restrict),
             ..Rules::default()
         },
-        roots: vec![anchors.root.clone()],
-        anchors,
+        roots: vec![pattern_roots.root.clone()],
+        pattern_roots,
         libraries: Vec::new(),
-        sealed: Vec::new(),
+        credentials: Vec::new(),
         key_stores: Vec::new(),
         control: Vec::new(),
+        ignore_files: Vec::new(),
         command_cap: CommandCap::Any,
         sandbox_required: false,
     }
@@ -36,6 +39,7 @@ fn place(path: &Path) -> ResolvedPath {
     ResolvedPath {
         given: crate::base::paths::tidy(path),
         real: crate::base::paths::tidy(path),
+        given_differs: false,
         ignored: false,
     }
 }
@@ -64,7 +68,7 @@ fn verdict(policy: &Policy, mode: Mode, command: &str) -> Verdict {
         Situation {
             mode,
             has_sandbox: false,
-            has_ignore_files: false,
+            shows_hidden_files: false,
         },
     )
 }
@@ -184,7 +188,7 @@ fn always_offers_a_narrow_rule_that_would_pass_the_call_or_none() {
         policy.rules.allow.extend(
             grants
                 .iter()
-                .filter_map(|grant| Rule::granted(grant, &policy.anchors)),
+                .filter_map(|grant| Rule::granted(grant, &policy.pattern_roots)),
         );
         assert_eq!(
             matches!(verdict(&policy, Mode::Normal, command), Verdict::Allow(_)),
@@ -263,19 +267,6 @@ fn a_deny_rule_sees_through_spelling_wrappers_and_nesting() {
 }
 
 #[test]
-fn what_would_overwhelm_the_parser_is_not_parsed() {
-    for command in [
-        "$(echo ')' ".repeat(8000),
-        "( ".repeat(24),
-        "${a[".repeat(6),
-        format!("[[ {}a ]]", "! ".repeat(8000)),
-        "case a in a) ".repeat(40) + &" esac".repeat(40),
-    ] {
-        assert!(!guard::is_tame(&command) && !script(&command).literal);
-    }
-}
-
-#[test]
 fn nesting_up_to_the_limit_fits_the_parsers_stack() {
     for (open, close) in [
         ("$(x ')' ", ")"),
@@ -293,10 +284,10 @@ fn nesting_up_to_the_limit_fits_the_parsers_stack() {
 
 #[test]
 fn restrictions_are_read_widely_and_permissions_narrowly() {
-    let anchors = policy(&[], &[]).anchors;
+    let pattern_roots = policy(&[], &[]).pattern_roots;
     let matches = |rule: &str, subject| {
-        [Stance::Permits, Stance::Restricts].map(|stance| {
-            Rule::parse(rule, stance, &anchors)
+        [RuleKind::Allow, RuleKind::Restrict].map(|rule_kind| {
+            Rule::parse(rule, rule_kind, &pattern_roots)
                 .unwrap()
                 .matches(subject)
         })
@@ -363,8 +354,48 @@ const PIECES: [&str; 34] = [
     "!", "~", "{", "}", "\t",
 ];
 
+const NESTING: [&str; 31] = [
+    "(",
+    "((",
+    ")",
+    "))",
+    "$(",
+    "$((",
+    "${a",
+    "${a:-",
+    "}",
+    "a[",
+    "$[",
+    "]",
+    "<(",
+    "@(",
+    "')'",
+    "\"",
+    "'",
+    "`",
+    "\\",
+    " ",
+    "\n",
+    ";",
+    "{ ",
+    "case a in a) ",
+    " esac",
+    "[[ a =~ ",
+    "eval ",
+    "<<",
+    "<<E ",
+    "<<'' ",
+    "a=",
+];
+
 proptest! {
     #![proptest_config(crate::seeded())]
+    /// A pattern that the parser cannot finish shows as a test that does not end.
+    #[test]
+    fn no_repeated_pattern_keeps_the_parser_busy(open in prop::collection::vec(prop::sample::select(&NESTING[..]), 1..5), close in prop::collection::vec(prop::sample::select(&NESTING[..]), 0..3), times in 1..40usize) {
+        script(&(open.concat().repeat(times) + &close.concat().repeat(times)));
+    }
+
     /// Bash itself says what it ran. With no PATH every program is "not found", which reports its words.
     #[cfg(target_os = "linux")]
     #[test]

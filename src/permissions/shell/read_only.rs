@@ -1,8 +1,18 @@
 //! The short list of commands that only read. Options are allowed one by one, so a new one that writes or runs
 //! something asks.
 
-use super::Nature;
 use super::arguments::{Arguments, KnownOptions};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CommandKind {
+    /// Reads its operands and changes nothing.
+    Reads,
+    /// Reads a git repository's names and history, and the files that its arguments name.
+    GitNames,
+    /// Also shows the content of files that its arguments do not name.
+    GitContent,
+    Other,
+}
 
 /// The digits are the value of `-U`, which is never the next word.
 const GIT_HISTORY: KnownOptions = KnownOptions {
@@ -29,12 +39,12 @@ const GIT_SELECTORS: [&str; 12] = [
 ];
 
 /// If `words` only read: what they show, and every word that may name a file.
-pub fn examine(words: &[String]) -> Option<(Nature, Vec<&str>)> {
+pub fn examine(words: &[String]) -> Option<(CommandKind, Vec<&str>)> {
     let (program, arguments) = words.split_first()?;
     let (short, long) = match program.as_str() {
         "echo" | "pwd" | "true" | "false" | "which" | "uname" | "whoami" | "basename"
         | "dirname" | "tr" => {
-            return Some((Nature::Reads, Vec::new()));
+            return Some((CommandKind::Reads, Vec::new()));
         }
         "git" => return git(words),
         "find" => return find(arguments),
@@ -66,11 +76,11 @@ pub fn examine(words: &[String]) -> Option<(Nature, Vec<&str>)> {
         _ => {}
     }
     files.extend(doubtful);
-    Some((Nature::Reads, files))
+    Some((CommandKind::Reads, files))
 }
 
 /// Only `sed -n 10,20p`, with which models read part of a file.
-fn sed(arguments: &[String]) -> Option<(Nature, Vec<&str>)> {
+fn sed(arguments: &[String]) -> Option<(CommandKind, Vec<&str>)> {
     let [quiet, script, files @ ..] = arguments else {
         return None;
     };
@@ -83,7 +93,7 @@ fn sed(arguments: &[String]) -> Option<(Nature, Vec<&str>)> {
         return None;
     }
     Some((
-        Nature::Reads,
+        CommandKind::Reads,
         Arguments::parse(
             files,
             KnownOptions {
@@ -95,7 +105,7 @@ fn sed(arguments: &[String]) -> Option<(Nature, Vec<&str>)> {
     ))
 }
 
-fn find(arguments: &[String]) -> Option<(Nature, Vec<&str>)> {
+fn find(arguments: &[String]) -> Option<(CommandKind, Vec<&str>)> {
     const TESTS: &str = "-name -iname -path -ipath -type -maxdepth -mindepth -not -o -a -or -and -prune -print -empty";
     if arguments
         .iter()
@@ -107,7 +117,7 @@ fn find(arguments: &[String]) -> Option<(Nature, Vec<&str>)> {
         .iter()
         .take_while(|word| !word.starts_with('-'))
         .map(String::as_str);
-    Some((Nature::Reads, roots.chain(["."]).collect()))
+    Some((CommandKind::Reads, roots.chain(["."]).collect()))
 }
 
 fn git_subcommand(words: &[String]) -> Option<(&str, &[String])> {
@@ -120,7 +130,7 @@ fn git_subcommand(words: &[String]) -> Option<(&str, &[String])> {
     }
 }
 
-fn git(words: &[String]) -> Option<(Nature, Vec<&str>)> {
+fn git(words: &[String]) -> Option<(CommandKind, Vec<&str>)> {
     let (subcommand, arguments) = git_subcommand(words)?;
     let short = match subcommand {
         "status" | "rev-parse" | "ls-files" => "sbualno",
@@ -139,14 +149,14 @@ fn git(words: &[String]) -> Option<(Nature, Vec<&str>)> {
     let asks_for_lines = parsed.has_any(&["p", "U", "check"]);
     let asks_for_names =
         parsed.has_any(&["stat", "shortstat", "numstat", "name-only", "name-status"]);
-    let nature = match subcommand {
+    let kind = match subcommand {
         "branch" | "remote" if !parsed.operands.is_empty() || !parsed.doubtful.is_empty() => {
             return None;
         }
-        "log" if asks_for_lines => Nature::GitContent,
-        "diff" if asks_for_lines || !asks_for_names => Nature::GitContent,
-        "show" => Nature::GitContent,
-        _ => Nature::GitNames,
+        "log" if asks_for_lines => CommandKind::GitContent,
+        "diff" if asks_for_lines || !asks_for_names => CommandKind::GitContent,
+        "show" => CommandKind::GitContent,
+        _ => CommandKind::GitNames,
     };
 
     // `HEAD:path` names a file, and two paths outside a repository make `git diff` a plain diff.
@@ -155,7 +165,7 @@ fn git(words: &[String]) -> Option<(Nature, Vec<&str>)> {
         files.push(word);
         files.extend(word.rsplit_once(':').map(|(_, path)| path));
     }
-    Some((nature, files))
+    Some((kind, files))
 }
 
 /// What a `git diff`, `show` or `log` is about, apart from how it would print that.

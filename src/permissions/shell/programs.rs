@@ -1,17 +1,16 @@
 //! What is known about particular programs: which name files, which run others, and how narrow a rule can be.
 
-use super::script::Part;
-use super::{Access, Grant, read_only};
+use super::read_only::{self, CommandKind};
+use crate::permissions::grant::Grant;
+use crate::permissions::path::Access;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Nature {
-    /// Reads its operands and changes nothing.
-    Reads,
-    /// Reads a git repository's names and history, and the files that its arguments name.
-    GitNames,
-    /// Also shows the content of files that its arguments do not name.
-    GitContent,
-    Other,
+/// One simple command. Assignments before the program count as words, since they change what it does.
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub words: Vec<String>,
+    pub kind: CommandKind,
+    /// It may get input from a pipe, a file or a here-document.
+    pub has_input: bool,
 }
 
 const SHELLS: &str = "sh bash zsh dash ksh fish su";
@@ -72,12 +71,12 @@ fn invocations(words: &[String]) -> impl Iterator<Item = &[String]> {
     let wraps = words
         .first()
         .is_some_and(|program| listed(WRAPPERS, &base_name(program)));
-    (0..if wraps {
+    let starts = if wraps {
         words.len()
     } else {
         words.len().min(1)
-    })
-        .map(move |start| &words[start..])
+    };
+    (0..starts).map(move |start| &words[start..])
 }
 
 /// Whether `words` may run what `rule` names: also by another path, behind a wrapper, or with options in between.
@@ -169,11 +168,9 @@ pub fn quoted_commands(words: &[String]) -> Vec<String> {
     for call in invocations(words) {
         let arguments = &call[1..];
         let found = match base_name(&call[0]).as_str() {
-            "env" => Vec::from_iter(from_option_on(arguments, 'S', "--split-string")),
-            "flock" | "script" | "runuser" | "su" => {
-                Vec::from_iter(from_option_on(arguments, 'c', "--command"))
-            }
-            "npx" => Vec::from_iter(from_option_on(arguments, 'c', "--call")),
+            "env" => from_option_on(arguments, 'S', "--split-string"),
+            "flock" | "script" | "runuser" | "su" => from_option_on(arguments, 'c', "--command"),
+            "npx" => from_option_on(arguments, 'c', "--call"),
             name if listed(TAKE_COMMAND_LINES, name) => arguments
                 .iter()
                 .filter(|word| word.contains([' ', '\t', '\n', ';', '&', '|']))
@@ -188,16 +185,22 @@ pub fn quoted_commands(words: &[String]) -> Vec<String> {
     Vec::new()
 }
 
-/// The value of an option and all the words after it, as one line.
-fn from_option_on(arguments: &[String], short: char, long: &str) -> Option<String> {
-    arguments.iter().enumerate().find_map(|(at, word)| {
-        let attached = match word.strip_prefix(long) {
-            Some(rest) => rest.trim_start_matches('='),
-            None if word.starts_with("--") => return None,
-            None => word.strip_prefix('-')?.split_once(short)?.1,
+/// The value of an option and all the words after it, as one line. Empty without that option.
+fn from_option_on(arguments: &[String], short: char, long: &str) -> Vec<String> {
+    for (at, word) in arguments.iter().enumerate() {
+        let attached = if let Some(rest) = word.strip_prefix(long) {
+            rest.trim_start_matches('=')
+        } else if word.starts_with('-')
+            && !word.starts_with("--")
+            && let Some((_, rest)) = word.split_once(short)
+        {
+            rest
+        } else {
+            continue;
         };
-        Some(format!("{attached} {}", arguments[at + 1..].join(" ")))
-    })
+        return vec![format!("{attached} {}", arguments[at + 1..].join(" "))];
+    }
+    Vec::new()
 }
 
 /// Whether `words` run as commands what a pipe or a substitution gives them.
@@ -238,10 +241,10 @@ pub fn changes_folder(words: &[String]) -> bool {
 }
 
 /// What `words` do, and the files that they name.
-pub fn examine(words: &[String]) -> (Nature, Vec<(&str, Access)>) {
-    if let Some((nature, operands)) = read_only::examine(words) {
+pub fn examine(words: &[String]) -> (CommandKind, Vec<(&str, Access)>) {
+    if let Some((kind, operands)) = read_only::examine(words) {
         return (
-            nature,
+            kind,
             operands
                 .into_iter()
                 .map(|name| (name, Access::Read))
@@ -252,13 +255,15 @@ pub fn examine(words: &[String]) -> (Nature, Vec<(&str, Access)>) {
         listed(FILE_WRITERS, &base_name(&call[0])) || listed(FILE_READERS, &base_name(&call[0]))
     };
     let Some(call) = invocations(words).find(is_file_program) else {
-        return (Nature::Other, Vec::new());
+        return (CommandKind::Other, Vec::new());
     };
     let (program, names): (_, Vec<_>) = (base_name(&call[0]), operands(&call[1..]).collect());
-    let read = names
-        .iter()
-        .filter(|_| listed(FILE_READERS, &program))
-        .map(|name| (*name, Access::Read));
+    let read = if listed(FILE_READERS, &program) {
+        &names[..]
+    } else {
+        &[]
+    };
+    let read = read.iter().map(|name| (*name, Access::Read));
     let written = match program.as_str() {
         "cp" => &names[names.len().saturating_sub(1)..],
         "sed" if has_option(call, "-i") => &names[..],
@@ -266,7 +271,7 @@ pub fn examine(words: &[String]) -> (Nature, Vec<(&str, Access)>) {
         _ => &[],
     };
     (
-        Nature::Other,
+        CommandKind::Other,
         read.chain(written.iter().map(|name| (*name, Access::Write)))
             .collect(),
     )
@@ -289,7 +294,13 @@ fn operands(arguments: &[String]) -> impl Iterator<Item = &str> {
 pub fn grant_for(part: &Part) -> Option<Grant> {
     let words = &part.words[..];
     // The same words may do anything with another input.
-    let exact = || (!part.fed).then(|| Grant::Command(words.to_vec()));
+    let exact = || {
+        if part.has_input {
+            None
+        } else {
+            Some(Grant::Command(words.to_vec()))
+        }
+    };
     let call = without_assignments(words);
     let program = base_name(call.first()?);
     let argument = |index: usize| call.get(index).map_or("", String::as_str);
@@ -309,7 +320,10 @@ pub fn grant_for(part: &Part) -> Option<Grant> {
         name if listed(INTERPRETERS, name) || listed(SHELLS, name) => {
             let is_script =
                 is_operand(1) && argument(1).contains('.') && !argument(1).contains([' ', '{']);
-            is_script.then_some(2)?
+            if !is_script {
+                return None;
+            }
+            2
         }
         name if listed(WRAPPERS, name) => return None,
         _ => return exact(),

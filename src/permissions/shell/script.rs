@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 use brush_parser::ast::{
     self, CommandPrefixOrSuffixItem as Piece, IoFileRedirectKind, IoFileRedirectTarget,
 };
-use brush_parser::word::{self, TildeExpr, WordPiece, WordPieceWithSource};
-use brush_parser::{Parser, ParserOptions};
+use brush_parser::word::{TildeExpr, WordPiece, WordPieceWithSource};
 
-use super::programs::{self, Nature};
-use super::{Access, guard};
+use super::budget::{self, Budget};
+use super::programs::{self, Part};
+use super::read_only::CommandKind;
 use crate::base::paths;
+use crate::permissions::path::Access;
 
 const MAX_NESTED_SCRIPTS: usize = 6;
 const MAX_FOLDERS: usize = 16;
@@ -38,15 +39,6 @@ pub struct Script {
     pub literal: bool,
 }
 
-/// One simple command. Assignments before the program count as words, since they change what it does.
-#[derive(Clone, Debug)]
-pub struct Part {
-    pub words: Vec<String>,
-    pub nature: Nature,
-    /// It may get input from a pipe, a file or a here-document.
-    pub fed: bool,
-}
-
 #[derive(Clone, Debug)]
 pub struct FileUse {
     pub path: PathBuf,
@@ -56,32 +48,34 @@ pub struct FileUse {
 }
 
 impl Script {
+    /// Takes a bounded number of steps, but enough of them that it belongs off the runtime's thread.
     pub fn parse(command: &str, syntax: Syntax, cwd: &Path, home: &Path) -> Self {
-        let script = Self {
-            folders: vec![cwd.to_owned()],
-            literal: true,
-            ..Self::default()
-        };
-        let mut walk = Walk {
-            script,
+        let start = || Walk {
+            script: Self {
+                folders: vec![cwd.to_owned()],
+                literal: true,
+                ..Self::default()
+            },
+            budget: Budget::for_command(command),
             home: home.to_owned(),
             depth: 0,
             inputs: Vec::new(),
             printed: Vec::new(),
             pipelines: 0,
         };
-        let (mut trial, source) = (walk.clone(), command.to_owned());
-        let parse = move || {
-            trial.source(&source);
-            trial
+        let parsed = match syntax {
+            Syntax::Posix => budget::on_deep_stack(|| {
+                let mut walk = start();
+                walk.source(command);
+                walk
+            }),
+            Syntax::PowerShell => None,
         };
-        match (syntax == Syntax::Posix)
-            .then(|| guard::contained(parse))
-            .flatten()
-        {
-            Some(parsed) => walk = parsed,
-            None => walk.unparsed(command),
-        }
+        let mut walk = parsed.unwrap_or_else(|| {
+            let mut walk = start();
+            walk.unparsed(command);
+            walk
+        });
         walk.script.files.push(FileUse {
             path: cwd.to_owned(),
             access: Access::Read,
@@ -93,19 +87,23 @@ impl Script {
     pub fn uses_git(&self) -> bool {
         self.parts
             .iter()
-            .any(|part| matches!(part.nature, Nature::GitNames | Nature::GitContent))
+            .any(|part| matches!(part.kind, CommandKind::GitNames | CommandKind::GitContent))
     }
 
     pub fn changes_nothing(&self) -> bool {
         self.literal
-            && self.parts.iter().all(|part| part.nature != Nature::Other)
+            && self
+                .parts
+                .iter()
+                .all(|part| part.kind != CommandKind::Other)
             && self.files.iter().all(|file| file.access == Access::Read)
     }
 }
 
-#[derive(Clone)]
+/// Builds a [`Script`] while it visits the syntax tree.
 struct Walk {
     script: Script,
+    budget: Budget,
     home: PathBuf,
     depth: usize,
     /// What feeds the command in hand, with its text where that is known.
@@ -123,24 +121,16 @@ impl Walk {
         }) {
             self.script.literal = false;
         }
-        let parse = || {
-            Parser::new(source.as_bytes(), &ParserOptions::default())
-                .parse_program()
-                .ok()
-        };
-        match (self.depth < MAX_NESTED_SCRIPTS && guard::is_tame(source))
-            .then(parse)
-            .flatten()
+        if self.depth < MAX_NESTED_SCRIPTS
+            && let Some(program) = self.budget.parse_program(source)
         {
-            Some(program) => {
-                self.depth += 1;
-                program
-                    .complete_commands
-                    .iter()
-                    .for_each(|list| self.list(list));
-                self.depth -= 1;
+            self.depth += 1;
+            for list in &program.complete_commands {
+                self.list(list);
             }
-            None => self.unparsed(source),
+            self.depth -= 1;
+        } else {
+            self.unparsed(source);
         }
     }
 
@@ -170,8 +160,8 @@ impl Walk {
                 .for_each(|name| self.file(&name, Access::Write, false));
             self.script.parts.push(Part {
                 words,
-                nature: Nature::Other,
-                fed: false,
+                kind: CommandKind::Other,
+                has_input: false,
             });
         }
     }
@@ -192,7 +182,10 @@ impl Walk {
         self.pipelines += 1;
         for (position, command) in pipeline.seq.iter().enumerate() {
             let outer = self.inputs.len();
-            self.inputs.extend((position > 0).then_some(None));
+            if position > 0 {
+                // The pipe feeds it, with text that is not known.
+                self.inputs.push(None);
+            }
             self.command(command);
             self.printed.extend(self.inputs.drain(outer..).flatten());
         }
@@ -265,10 +258,10 @@ impl Walk {
         if words.is_empty() {
             return;
         }
-        let (nature, files) = programs::examine(&words);
+        let (kind, files) = programs::examine(&words);
         files
             .into_iter()
-            .for_each(|(name, access)| self.file(name, access, nature != Nature::Other));
+            .for_each(|(name, access)| self.file(name, access, kind != CommandKind::Other));
         let mut inner = programs::inner_scripts(&words);
         if programs::start_a_shell(&words) {
             inner.extend(self.inputs.iter_mut().filter_map(Option::take));
@@ -280,8 +273,8 @@ impl Walk {
         }
         self.script.parts.push(Part {
             words,
-            nature,
-            fed: !self.inputs.is_empty(),
+            kind,
+            has_input: !self.inputs.is_empty(),
         });
     }
 
@@ -301,8 +294,8 @@ impl Walk {
                 .collect();
             self.script.guessed_parts.push(Part {
                 words,
-                nature: Nature::Other,
-                fed: true,
+                kind: CommandKind::Other,
+                has_input: true,
             });
         }
         if programs::run_their_input(words) {
@@ -311,6 +304,7 @@ impl Walk {
         }
         self.printed.extend(programs::printed_texts(words));
 
+        // Each is walked into a blank script, so that a wrong guess cannot make this one less literal.
         for source in sources {
             let blank = Script {
                 folders: self.script.folders.clone(),
@@ -435,9 +429,9 @@ impl Walk {
     /// The word without its quotes. If the shell would expand it, the script stops being literal.
     fn word(&mut self, word: &ast::Word) -> String {
         let mut text = String::new();
-        match word::parse(&word.value, &ParserOptions::default()) {
-            Ok(pieces) => self.pieces(&word.value, &pieces, false, &mut text),
-            Err(_) => self.unparsed(&word.value),
+        match self.budget.parse_word(&word.value) {
+            Some(pieces) => self.pieces(&word.value, &pieces, false, &mut text),
+            None => self.unparsed(&word.value),
         }
         text
     }
