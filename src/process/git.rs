@@ -9,7 +9,7 @@ use tokio::io::AsyncReadExt;
 
 use crate::base::paths;
 use crate::conversation::choices::Mode;
-use crate::permissions::{GitSelection, Nature, Script};
+use crate::permissions::{CommandKind, GitSelection, Script};
 use crate::process::{self, ProcessTree};
 
 const MAX_TIME: Duration = Duration::from_secs(5);
@@ -28,7 +28,7 @@ pub async fn files_shown_by_git(script: &Script, mode: Mode) -> Option<BTreeSet<
             for part in script
                 .parts
                 .iter()
-                .filter(|part| part.nature == Nature::GitContent)
+                .filter(|part| part.kind == CommandKind::GitContent)
             {
                 names.extend(names_shown(&GitSelection::of(&part.words)?, &folder).await?);
             }

@@ -20,18 +20,25 @@ impl Placeholder {
     /// `None` if something else is there.
     pub(super) fn at(path: &Path) -> Option<Self> {
         // The last user of an earlier one may remove it between our look and our lock.
-        (0..3).find_map(|_| {
-            if fs::create_dir(path).is_ok() {
-                disk::set_mode(path, MODE).ok()?;
+        for _ in 0..3 {
+            if fs::create_dir(path).is_ok() && disk::set_mode(path, MODE).is_err() {
+                continue;
             }
-            Self::existing(path).filter(|held| held.lock.lock_shared().is_ok() && path.exists())
-        })
+            if let Some(held) = Self::existing(path)
+                && held.lock.lock_shared().is_ok()
+                && path.exists()
+            {
+                return Some(held);
+            }
+        }
+        None
     }
 
     fn existing(path: &Path) -> Option<Self> {
-        fs::symlink_metadata(path)
-            .ok()
-            .filter(|meta| meta.is_dir() && disk::mode_of(meta) == Some(MODE))?;
+        let meta = fs::symlink_metadata(path).ok()?;
+        if !meta.is_dir() || disk::mode_of(&meta) != Some(MODE) {
+            return None;
+        }
         Some(Self {
             path: path.to_owned(),
             lock: File::open(path).ok()?,

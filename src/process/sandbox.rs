@@ -8,8 +8,9 @@ use std::{fs, io};
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
-use super::{Placeholder, Shell};
-use crate::base::{disk, text};
+use super::placeholder::Placeholder;
+use super::shell::Shell;
+use crate::base::{disk, paths, text};
 use crate::permissions::SandboxSpec;
 
 /// What a program prints when the sandbox stops it, in lower case.
@@ -148,7 +149,7 @@ impl SandboxSpec {
         let names = self
             .hidden
             .iter()
-            .filter(|path| self.writable.iter().any(|root| path.starts_with(root)));
+            .filter(|path| paths::is_under(path, &self.writable));
         let names =
             names.filter_map(|path| Some(path.file_name()?.to_string_lossy().to_lowercase()));
         Ok((
@@ -171,35 +172,43 @@ impl SandboxSpec {
             arguments.extend(paths.iter().map(Into::into));
         };
         add("--bind", &[temporary, Path::new("/tmp")]);
-        self.writable
+        for path in self
+            .writable
             .iter()
             .chain([&self.scratch])
             .chain(&self.pinned)
-            .for_each(|path| add("--bind", &[path, path]));
-        self.read_only
-            .iter()
-            .for_each(|path| add("--ro-bind-try", &[path, path]));
+        {
+            add("--bind", &[path, path]);
+        }
+        for path in &self.read_only {
+            add("--ro-bind-try", &[path, path]);
+        }
+
         let in_hidden_folder = |path: &Path| {
             self.hidden
                 .iter()
                 .any(|other| other != path && path.starts_with(other))
         };
-        let hidden = self.hidden.iter().cloned().chain(
-            listening_sockets()
-                .filter(|socket| !self.writable.iter().any(|root| socket.starts_with(root))),
-        );
+        let hidden =
+            self.hidden.iter().cloned().chain(
+                listening_sockets().filter(|socket| !paths::is_under(socket, &self.writable)),
+            );
         let hidden: BTreeSet<_> = hidden
             .filter(|path| path.exists() && !in_hidden_folder(path))
             .collect();
         let (folders, files): (Vec<_>, Vec<_>) = hidden.iter().partition(|path| path.is_dir());
-        files
-            .iter()
-            .for_each(|file| add("--ro-bind", &[Path::new("/dev/null"), file]));
-        folders.iter().for_each(|folder| add("--tmpfs", &[folder]));
+        for file in files {
+            add("--ro-bind", &[Path::new("/dev/null"), file]);
+        }
+        // An empty file system hides a folder. It turns read-only once the saved output, which may lie inside, is mounted.
+        for folder in &folders {
+            add("--tmpfs", &[folder]);
+        }
         add("--ro-bind-try", &[&self.saved_output, &self.saved_output]);
-        folders
-            .iter()
-            .for_each(|folder| add("--remount-ro", &[folder]));
+        for folder in &folders {
+            add("--remount-ro", &[folder]);
+        }
+
         add("--chdir", &[cwd]);
         add("--", &[]);
         arguments
@@ -262,7 +271,7 @@ impl SandboxSpec {
 }
 
 fn system_temporary() -> PathBuf {
-    crate::base::paths::resolve(&std::env::temp_dir())
+    paths::resolve(&std::env::temp_dir())
 }
 
 /// Unix sockets that the covered `/run` and `/tmp` do not hide. A read-only mount does not stop a connection.

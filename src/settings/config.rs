@@ -1,6 +1,7 @@
 //! `config.json` and the variables that override it, validated once.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -25,9 +26,13 @@ struct Saved {
     unknown: BTreeMap<String, IgnoredAny>,
 }
 
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("The settings cannot be read. {0}")]
+pub struct BrokenConfig(Arc<jsonc::Error>);
+
 pub struct Config {
     /// An error when the file is broken: it may name another host, so no token may go to the default one.
-    pub base_url: Result<Option<String>, String>,
+    pub base_url: Result<Option<String>, BrokenConfig>,
     pub client_version: String,
     pub defaults: Choices,
     pub keep_requests: bool,
@@ -39,12 +44,9 @@ impl Config {
         let file = dirs.config_file();
         let (saved, broken): (Saved, _) = match jsonc::read(&file) {
             Ok(saved) => (saved.unwrap_or_default(), None),
-            Err(error) => (
-                Saved::default(),
-                Some(format!("The settings cannot be read. {error}")),
-            ),
+            Err(error) => (Saved::default(), Some(BrokenConfig(Arc::new(error)))),
         };
-        let mut problems: Vec<_> = broken.iter().cloned().collect();
+        let mut problems: Vec<_> = broken.iter().map(BrokenConfig::to_string).collect();
         let mut report = |problem: String| {
             problems.push(format!("{}: {problem}, so it is ignored.", file.display()))
         };
@@ -78,7 +80,7 @@ impl Config {
     }
 
     /// Makes a model and effort the default. The mode is not kept: `bypass` must never carry over unnoticed.
-    pub fn remember(dirs: &Dirs, choices: &Choices) -> Result<(), String> {
+    pub fn remember(dirs: &Dirs, choices: &Choices) -> Result<(), jsonc::Error> {
         jsonc::update(&dirs.config_file(), |root| {
             jsonc::set(root, "model", &serde_json::json!(choices.model));
             jsonc::set(root, "effort", &serde_json::json!(choices.effort));

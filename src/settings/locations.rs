@@ -1,11 +1,135 @@
 //! Where the agent and the user keep their files.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 
 use crate::base::paths::{resolve, variable};
+
+/// What a file or folder holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// Permission rules, hooks and MCP servers in one file.
+    DevinConfig,
+    Hooks,
+    McpServers,
+    /// A file of rules that always apply. A name without a `/` matches in any letter case.
+    RulesFile,
+    /// A folder of rules, each with its own trigger.
+    RulesFolder,
+    Skills,
+    Workflows,
+    Profiles,
+    IgnoreFile,
+    DevinCredentials,
+    OwnConfig,
+    OwnCredentials,
+    Sessions,
+    /// The earlier contents of the user's files, keys and all.
+    Checkpoints,
+    Logs,
+    /// Each workspace's trust and grants.
+    WorkspaceRecords,
+    /// Each workspace's temporary folder and build caches.
+    SandboxScratch,
+}
+
+/// The folder that a location starts from.
+#[derive(Clone, Copy, PartialEq)]
+enum Scope {
+    /// Each folder from the repository's root down.
+    Project,
+    Home,
+    Devin,
+    Windsurf,
+    /// The platform's folder for programs' data.
+    UserData,
+    Config,
+    Data,
+    Cache,
+}
+
+/// The files of a kind are read in this order, the user's before a project's. Where names clash, the later one wins.
+const LOCATIONS: &[(Kind, Scope, &str)] = &[
+    (Kind::DevinConfig, Scope::Devin, "config.json"),
+    (Kind::DevinConfig, Scope::Project, ".devin/config.json"),
+    (
+        Kind::DevinConfig,
+        Scope::Project,
+        ".devin/config.local.json",
+    ),
+    (Kind::Hooks, Scope::Project, ".devin/hooks.v1.json"),
+    (Kind::McpServers, Scope::Windsurf, "mcp_config.json"),
+    (Kind::McpServers, Scope::Devin, "mcp_config.json"),
+    (Kind::McpServers, Scope::Project, ".mcp.json"),
+    (Kind::McpServers, Scope::Project, ".devin/mcp_config.json"),
+    (
+        Kind::McpServers,
+        Scope::Project,
+        ".devin/mcp_config.local.json",
+    ),
+    (Kind::RulesFile, Scope::Devin, "AGENTS.md"),
+    (Kind::RulesFile, Scope::Windsurf, "memories/global_rules.md"),
+    (Kind::RulesFile, Scope::Project, "AGENTS.md"),
+    (Kind::RulesFile, Scope::Project, "AGENTS.local.md"),
+    (Kind::RulesFile, Scope::Project, "AGENT.md"),
+    (Kind::RulesFile, Scope::Project, "CLAUDE.md"),
+    (Kind::RulesFile, Scope::Project, ".windsurfrules"),
+    (Kind::RulesFile, Scope::Project, ".devin/global_rules.md"),
+    (Kind::RulesFolder, Scope::Home, ".devin/rules"),
+    (Kind::RulesFolder, Scope::Project, ".devin/rules"),
+    (Kind::RulesFolder, Scope::Project, ".windsurf/rules"),
+    (Kind::Skills, Scope::Windsurf, "skills"),
+    (Kind::Skills, Scope::Home, ".agents/skills"),
+    (Kind::Skills, Scope::Devin, "skills"),
+    (Kind::Skills, Scope::Project, ".claude/skills"),
+    (Kind::Skills, Scope::Project, ".windsurf/skills"),
+    (Kind::Skills, Scope::Project, ".agents/skills"),
+    (Kind::Skills, Scope::Project, ".devin/skills"),
+    (Kind::Workflows, Scope::Windsurf, "global_workflows"),
+    (Kind::Workflows, Scope::Project, ".windsurf/workflows"),
+    (Kind::Workflows, Scope::Project, ".devin/workflows"),
+    (Kind::Profiles, Scope::Devin, "agents"),
+    (Kind::Profiles, Scope::Project, ".devin/agents"),
+    (Kind::IgnoreFile, Scope::Home, ".codeium/.codeiumignore"),
+    (Kind::IgnoreFile, Scope::Project, ".devinignore"),
+    (Kind::IgnoreFile, Scope::Project, ".windsurfignore"),
+    (Kind::IgnoreFile, Scope::Project, ".codeiumignore"),
+    (
+        Kind::DevinCredentials,
+        Scope::UserData,
+        "devin/credentials.toml",
+    ),
+    (
+        Kind::DevinCredentials,
+        Scope::Home,
+        ".local/share/devin/credentials.toml",
+    ),
+    (Kind::OwnConfig, Scope::Config, "config.json"),
+    (Kind::OwnCredentials, Scope::Data, "auth.json"),
+    (Kind::Sessions, Scope::Data, "sessions"),
+    (Kind::Checkpoints, Scope::Data, "checkpoints"),
+    (Kind::Logs, Scope::Data, "logs"),
+    (Kind::WorkspaceRecords, Scope::Data, "workspaces"),
+    (Kind::SandboxScratch, Scope::Cache, "sandbox"),
+];
+
+/// Where a project's folder keeps `kind`, relative to that folder.
+pub fn project_names(kind: Kind) -> impl Iterator<Item = &'static str> {
+    LOCATIONS
+        .iter()
+        .filter(move |row| row.0 == kind && row.1 == Scope::Project)
+        .map(|row| row.2)
+}
+
+/// Where each of `folders` keeps `kind`.
+pub fn project_paths(kind: Kind, folders: &[&Path]) -> Vec<PathBuf> {
+    folders
+        .iter()
+        .flat_map(|folder| project_names(kind).map(|name| folder.join(name)))
+        .collect()
+}
 
 /// The agent's own folders, and the user's.
 #[derive(Debug)]
@@ -35,25 +159,60 @@ impl Dirs {
         })
     }
 
+    /// Where the user keeps `kind`, outside any project: a folder, and a path relative to it.
+    pub fn user_locations(&self, kind: Kind) -> impl Iterator<Item = (PathBuf, &'static str)> {
+        LOCATIONS
+            .iter()
+            .filter(move |row| row.0 == kind)
+            .filter_map(|&(_, scope, name)| {
+                let folder = match scope {
+                    Scope::Project => return None,
+                    Scope::Home => self.home.clone(),
+                    Scope::Devin => self.devin_config(),
+                    Scope::Windsurf => self.windsurf_config(),
+                    Scope::UserData => self.platform_folder("XDG_DATA_HOME", ".local/share"),
+                    Scope::Config => self.config.clone(),
+                    Scope::Data => self.data.clone(),
+                    Scope::Cache => self.cache.clone(),
+                };
+                Some((folder, name))
+            })
+    }
+
+    pub fn user_paths(&self, kind: Kind) -> Vec<PathBuf> {
+        self.user_locations(kind)
+            .map(|(folder, name)| folder.join(name))
+            .collect()
+    }
+
+    /// The user's locations of `kind`, then those in each of `folders`.
+    pub fn all_paths(&self, kind: Kind, folders: &[&Path]) -> Vec<PathBuf> {
+        [self.user_paths(kind), project_paths(kind, folders)].concat()
+    }
+
+    /// The location of one of the agent's own kinds, which have one each.
+    pub fn own(&self, kind: Kind) -> PathBuf {
+        self.user_paths(kind).swap_remove(0)
+    }
+
     pub fn config_file(&self) -> PathBuf {
-        self.config.join("config.json")
+        self.own(Kind::OwnConfig)
     }
 
     pub fn auth_file(&self) -> PathBuf {
-        self.data.join("auth.json")
+        self.own(Kind::OwnCredentials)
     }
 
     pub fn sessions(&self) -> PathBuf {
-        self.data.join("sessions")
+        self.own(Kind::Sessions)
     }
 
-    /// The earlier contents of the user's files, keys and all.
     pub fn checkpoints(&self) -> PathBuf {
-        self.data.join("checkpoints")
+        self.own(Kind::Checkpoints)
     }
 
     pub fn logs(&self) -> PathBuf {
-        self.data.join("logs")
+        self.own(Kind::Logs)
     }
 
     /// `%APPDATA%` on Windows; elsewhere the XDG folder `name`, or `usual` under the home folder.
@@ -76,11 +235,7 @@ impl Dirs {
     }
 
     /// Where the Devin CLI may keep its sign-in, the likeliest first.
-    pub fn devin_credentials(&self) -> [PathBuf; 2] {
-        [
-            self.platform_folder("XDG_DATA_HOME", ".local/share"),
-            self.home.join(".local/share"),
-        ]
-        .map(|dir| dir.join("devin/credentials.toml"))
+    pub fn devin_credentials(&self) -> Vec<PathBuf> {
+        self.user_paths(Kind::DevinCredentials)
     }
 }

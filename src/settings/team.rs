@@ -136,6 +136,9 @@ impl Team {
             .filter(|(set, _)| *set)
             .map(|(_, part)| part)
             .collect();
-        (!parts.is_empty()).then(|| format!("{heading}: {}.", parts.join("; ")))
+        if parts.is_empty() {
+            return None;
+        }
+        Some(format!("{heading}: {}.", parts.join("; ")))
     }
 }

@@ -74,14 +74,16 @@ impl Reader<'_> {
             .ok()??;
         let place = self.project.place(path);
         // A cloned repository could link its rules to any file of the user's.
-        let strays = place.real.file_name() != path.file_name()
+        let leads_outside = place.real.file_name() != path.file_name()
             && !is_markdown(&place.real)
             && !place.real.starts_with(self.project.root());
         let cause = match source.len() {
-            _ if self.project.policy().conceals(&place, Mode::Normal) => {
+            _ if !self.project.policy().may_show(&place, Mode::Normal) => {
                 "an ignore file or a rule puts it off limits"
             }
-            _ if strays => "it is a link to a file outside the workspace that is not Markdown",
+            _ if leads_outside => {
+                "it is a link to a file outside the workspace that is not Markdown"
+            }
             _ if source.contains('\0') => "it is not text",
             0..=MAX_FILE => return Some(source.trim().to_owned()).filter(|text| !text.is_empty()),
             _ => "it is larger than 256 KiB",

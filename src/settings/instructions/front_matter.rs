@@ -2,6 +2,10 @@
 
 use std::collections::HashMap;
 
+#[derive(Debug, thiserror::Error)]
+#[error("its front matter is never closed with ---")]
+pub struct Unclosed;
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Document {
     /// Keys are in lower case, with `-` for `_`. A value is its lines.
@@ -10,7 +14,7 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn parse(source: &str) -> Result<Self, &'static str> {
+    pub fn parse(source: &str) -> Result<Self, Unclosed> {
         let source = source.trim_start();
         let mut lines = source.split_inclusive('\n');
         let is_fence = |line: &str| line.trim_end() == "---";
@@ -23,9 +27,7 @@ impl Document {
         let mut fields = HashMap::<_, Vec<_>>::new();
         let mut open: Option<(String, usize)> = None;
         loop {
-            let line = lines
-                .next()
-                .ok_or("its front matter is never closed with ---")?;
+            let line = lines.next().ok_or(Unclosed)?;
             let (text, indent) = (line.trim(), line.len() - line.trim_start().len());
             let is_key = |key: &str| {
                 !key.is_empty()

@@ -3,19 +3,25 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use globset::{Glob, GlobBuilder, GlobSet};
+use globset::{Glob, GlobSet};
 
-use super::Instruction;
 use super::files::{self, Reader};
-use crate::settings::project::RULE_FOLDERS;
+use super::front_matter::Document;
+use super::guidance::Instruction;
+use crate::base::globs::{self, Spelling};
+use crate::settings::locations::{self, Kind};
 
-const ALWAYS_ON: [&str; 5] = [
-    "AGENTS.md",
-    "AGENTS.local.md",
-    "AGENT.md",
-    "CLAUDE.md",
-    ".windsurfrules",
-];
+#[derive(Debug, thiserror::Error)]
+enum TriggerError {
+    #[error("its trigger is glob, and it has no globs")]
+    NoGlobs,
+    #[error("its trigger is model_decision, and it has no description")]
+    NoDescription,
+    #[error("its trigger is none of always_on, glob, model_decision and manual")]
+    Unknown,
+    #[error(transparent)]
+    BadGlob(#[from] globset::Error),
+}
 
 pub enum Trigger {
     Always,
@@ -62,25 +68,20 @@ impl Rule {
 impl Reader<'_> {
     pub fn user_rules(&mut self) -> Vec<Rule> {
         let (dirs, root) = (&self.project.dirs, self.project.root());
-        let own = files::entries(&dirs.devin_config())
-            .into_iter()
-            .filter(|path| files::is_named(path, "AGENTS.md"));
-        let always: Vec<_> = own
-            .chain([dirs.windsurf_config().join("memories/global_rules.md")])
-            .collect();
-        self.rules(root, &always, &[dirs.home.join(".devin/rules")])
+        let mut always = Vec::new();
+        for (folder, name) in dirs.user_locations(Kind::RulesFile) {
+            always.extend(rules_files(&folder, [name]));
+        }
+        self.rules(root, &always, &dirs.user_paths(Kind::RulesFolder))
     }
 
     pub fn rules_of(&mut self, folder: &Path) -> Vec<Rule> {
-        let entries = files::entries(folder);
-        let named = ALWAYS_ON
-            .iter()
-            .flat_map(|name| entries.iter().filter(|path| files::is_named(path, name)))
-            .cloned();
-        let always: Vec<_> = named
-            .chain([folder.join(".devin/global_rules.md")])
-            .collect();
-        self.rules(folder, &always, &RULE_FOLDERS.map(|name| folder.join(name)))
+        let always = rules_files(folder, locations::project_names(Kind::RulesFile));
+        self.rules(
+            folder,
+            &always,
+            &locations::project_paths(Kind::RulesFolder, &[folder]),
+        )
     }
 
     fn rules(&mut self, base: &Path, always: &[PathBuf], triggered: &[PathBuf]) -> Vec<Rule> {
@@ -110,34 +111,11 @@ impl Reader<'_> {
             else {
                 continue;
             };
-            let (globs, description) = (document.list("globs"), document.text("description"));
-            let named = document
-                .word("trigger")
-                .map(|word| word.to_lowercase().replace(['-', '_', ' '], ""));
-            let trigger = match (named.as_deref(), description) {
-                (Some("glob" | "globs") | None, _) if !globs.is_empty() => {
-                    parse_globs(&globs).map(|globs| Trigger::Glob(globs, OnceLock::new()))
-                }
-                (Some("modeldecision") | None, Some(description)) => {
-                    Ok(Trigger::Model(description))
-                }
-                (Some("alwayson" | "always") | None, _) => Ok(Trigger::Always),
-                (Some("manual"), _) => Ok(Trigger::Manual),
-                (Some("glob" | "globs"), _) => {
-                    Err("its trigger is glob, and it has no globs".to_owned())
-                }
-                (Some("modeldecision"), None) => {
-                    Err("its trigger is model_decision, and it has no description".to_owned())
-                }
-                (Some(_), _) => Err(
-                    "its trigger is none of always_on, glob, model_decision and manual".to_owned(),
-                ),
-            };
-            match trigger {
+            match trigger_of(&document) {
                 Ok(trigger @ Trigger::Glob(..)) => rules.push(rule(
                     &path,
                     trigger,
-                    &format!(" for {}", globs.join(", ")),
+                    &format!(" for {}", document.list("globs").join(", ")),
                     &document.body,
                 )),
                 Ok(trigger) => rules.push(rule(&path, trigger, &scope, &document.body)),
@@ -158,24 +136,45 @@ fn may_match(glob: &Glob, path: &Path) -> bool {
     first.is_none_or(|first| path.starts_with(first))
 }
 
-fn parse_globs(patterns: &[String]) -> Result<Vec<Glob>, String> {
-    let glob = |pattern: &String| {
-        let anywhere = if pattern.trim_end_matches('/').contains('/') {
-            ""
+/// The files in `folder` that go by `names`, in that order.
+fn rules_files(folder: &Path, names: impl IntoIterator<Item = &'static str>) -> Vec<PathBuf> {
+    let entries = files::entries(folder);
+    let mut found = Vec::new();
+    for name in names {
+        if name.contains('/') {
+            found.push(folder.join(name));
         } else {
-            "**/"
-        };
-        let below = if pattern.ends_with('/') { "**" } else { "" };
-        GlobBuilder::new(&format!(
-            "{anywhere}{}{below}",
-            pattern.trim_start_matches("./").trim_start_matches('/')
-        ))
-        .literal_separator(true)
-        .build()
-    };
-    patterns
-        .iter()
-        .map(glob)
-        .collect::<Result<Vec<_>, _>>()
-        .map_err(|error| error.to_string())
+            found.extend(
+                entries
+                    .iter()
+                    .filter(|path| files::is_named(path, name))
+                    .cloned(),
+            );
+        }
+    }
+    found
+}
+
+/// Without a `trigger` field, the other fields say which is meant.
+fn trigger_of(document: &Document) -> Result<Trigger, TriggerError> {
+    let mut patterns = document.list("globs");
+    for pattern in &mut patterns {
+        // A leading slash stands for the rule's own folder.
+        *pattern = globs::expand(pattern).trim_start_matches('/').to_owned();
+    }
+    let named = document
+        .word("trigger")
+        .map(|word| word.to_lowercase().replace(['-', '_', ' '], ""));
+    match (named.as_deref(), document.text("description")) {
+        (Some("glob" | "globs") | None, _) if !patterns.is_empty() => Ok(Trigger::Glob(
+            globs::parse(&patterns, Spelling::Exact)?,
+            OnceLock::new(),
+        )),
+        (Some("modeldecision") | None, Some(description)) => Ok(Trigger::Model(description)),
+        (Some("alwayson" | "always") | None, _) => Ok(Trigger::Always),
+        (Some("manual"), _) => Ok(Trigger::Manual),
+        (Some("glob" | "globs"), _) => Err(TriggerError::NoGlobs),
+        (Some("modeldecision"), None) => Err(TriggerError::NoDescription),
+        (Some(_), _) => Err(TriggerError::Unknown),
+    }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::files::{self, Reader};
 use super::placeholders;
 use crate::base::text;
-use crate::settings::project::{self, SKILL_FOLDERS};
+use crate::settings::locations::Kind;
 
 const MAX_DESCRIPTION: usize = 1024;
 
@@ -24,16 +24,8 @@ pub struct Profile {
     pub description: String,
     pub prompt: String,
     pub model: Option<String>,
-    pub tools: AllowedTools,
-}
-
-#[derive(Clone, Default, PartialEq)]
-pub enum AllowedTools {
-    #[default]
-    All,
-    ThoseThatRead,
-    /// In lower case. A name may end with `*`.
-    Named(Vec<String>),
+    /// Empty means all.
+    pub tools: Vec<String>,
 }
 
 impl Skill {
@@ -65,23 +57,14 @@ impl Reader<'_> {
     /// Of two with one name, the one nearer the working folder wins.
     pub fn skills(&mut self, folders: &[&Path]) -> BTreeMap<String, Skill> {
         let dirs = &self.project.dirs;
-        let under = |names: &[&str]| -> Vec<_> {
-            folders
-                .iter()
-                .flat_map(|dir| names.iter().rev().map(|name| dir.join(name)))
-                .collect()
-        };
-        let workflow_folders = [dirs.windsurf_config().join("global_workflows")]
+        let workflows = dirs
+            .all_paths(Kind::Workflows, folders)
             .into_iter()
-            .chain(under(&[".devin/workflows", ".windsurf/workflows"]));
-        let workflows = workflow_folders
             .flat_map(|folder| files::markdown_under(&folder))
             .map(|path| (files::stem(&path), path, false));
-        let skill_folders = project::user_skill_folders(dirs)
+        let skills = dirs
+            .all_paths(Kind::Skills, folders)
             .into_iter()
-            .rev()
-            .chain(under(&SKILL_FOLDERS));
-        let skills = skill_folders
             .flat_map(|folder| files::entries(&folder))
             .filter_map(|folder| {
                 let path = files::entries(&folder)
@@ -98,7 +81,10 @@ impl Reader<'_> {
             let Some(document) = self.document(&path) else {
                 continue;
             };
-            let name = document.word("name").filter(|_| is_skill).unwrap_or(name);
+            let name = match document.word("name") {
+                Some(own) if is_skill => own,
+                _ => name,
+            };
             let description = document
                 .text("description")
                 .unwrap_or_else(|| document.body.lines().next().unwrap_or(&name).to_owned());
@@ -118,26 +104,19 @@ impl Reader<'_> {
     }
 
     pub fn profiles(&mut self, folders: &[&Path]) -> BTreeMap<String, Profile> {
-        let own = [self.project.dirs.devin_config().join("agents")]
-            .into_iter()
-            .chain(folders.iter().map(|dir| dir.join(".devin/agents")));
+        let own = self.project.dirs.all_paths(Kind::Profiles, folders);
         let read = |path: PathBuf| {
             let document = self.document(&path)?;
-            let named_by = path
-                .parent()
-                .filter(|_| files::is_named(&path, "AGENT.md"))
-                .unwrap_or(&path);
-            let names: Vec<_> = document
+            let named_by = match path.parent() {
+                Some(folder) if files::is_named(&path, "AGENT.md") => folder,
+                _ => &path,
+            };
+            let tools = document
                 .list("allowed-tools")
                 .join(" ")
                 .split_whitespace()
                 .map(str::to_lowercase)
                 .collect();
-            let tools = if names.is_empty() {
-                AllowedTools::All
-            } else {
-                AllowedTools::Named(names)
-            };
             let description = text::one_line(
                 &document.text("description").unwrap_or_default(),
                 MAX_DESCRIPTION,
@@ -158,7 +137,8 @@ impl Reader<'_> {
                 },
             ))
         };
-        own.flat_map(|folder| files::markdown_under(&folder))
+        own.into_iter()
+            .flat_map(|folder| files::markdown_under(&folder))
             .filter_map(read)
             .collect()
     }

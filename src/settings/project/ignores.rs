@@ -8,7 +8,18 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use parking_lot::Mutex;
 
 use crate::base::{disk, paths};
-use crate::permissions::sensitive::IGNORE_FILES;
+use crate::permissions::ResolvedPath;
+use crate::settings::locations::{self, Dirs, Kind};
+
+#[derive(Debug, thiserror::Error)]
+enum Unusable {
+    #[error(transparent)]
+    Unreadable(#[from] std::io::Error),
+    #[error("it is not UTF-8")]
+    NotText,
+    #[error(transparent)]
+    BadPattern(#[from] ignore::Error),
+}
 
 struct List {
     folder: PathBuf,
@@ -25,16 +36,18 @@ pub struct Ignores {
 }
 
 impl Ignores {
-    pub fn new(home: &Path, roots: &[PathBuf]) -> Self {
+    pub fn new(dirs: &Dirs, roots: &[PathBuf]) -> Self {
         let mut ignores = Self {
             global: Vec::new(),
             by_folder: Mutex::default(),
             problems: Mutex::default(),
         };
-        ignores.global = roots
-            .iter()
-            .filter_map(|root| ignores.read(&home.join(".codeium/.codeiumignore"), root))
-            .collect();
+        for file in dirs.user_paths(Kind::IgnoreFile) {
+            for root in roots {
+                let list = ignores.read(&file, root);
+                ignores.global.extend(list);
+            }
+        }
         ignores
     }
 
@@ -46,7 +59,7 @@ impl Ignores {
         };
         let bytes = disk::read_small(file).transpose()?;
         let patterns = match bytes
-            .map_err(|error| error.to_string())
+            .map_err(Unusable::from)
             .and_then(|bytes| compile(&bytes, report))
         {
             Ok(patterns) if patterns.is_empty() => return None,
@@ -62,24 +75,40 @@ impl Ignores {
         })
     }
 
+    /// The lists that hold in `folder`. Each folder's files are looked for once.
     fn lists(&self, folder: &Path) -> Arc<Vec<Arc<List>>> {
-        if let Some(known) = self.by_folder.lock().get(folder) {
-            return known.clone();
+        let mut lists = Arc::default();
+        let mut unread = Vec::new();
+        for folder in folder.ancestors() {
+            if let Some(known) = self.by_folder.lock().get(folder) {
+                lists = known.clone();
+                break;
+            }
+            unread.push(folder);
         }
-        let mut lists = folder
-            .parent()
-            .map(|parent| self.lists(parent))
-            .unwrap_or_default();
-        for own in IGNORE_FILES
-            .iter()
-            .filter_map(|name| self.read(&folder.join(name), folder))
-        {
-            Arc::make_mut(&mut lists).push(Arc::new(own));
+
+        for folder in unread.into_iter().rev() {
+            for name in locations::project_names(Kind::IgnoreFile) {
+                if let Some(own) = self.read(&folder.join(name), folder) {
+                    Arc::make_mut(&mut lists).push(Arc::new(own));
+                }
+            }
+            self.by_folder
+                .lock()
+                .insert(folder.to_owned(), lists.clone());
         }
-        self.by_folder
-            .lock()
-            .insert(folder.to_owned(), lists.clone());
         lists
+    }
+
+    /// Where the `absolute` path leads, and whether an ignore file covers it by either spelling.
+    pub fn resolve(&self, absolute: &Path) -> ResolvedPath {
+        let (given, real) = (paths::tidy(absolute), paths::resolve(absolute));
+        ResolvedPath {
+            given_differs: given != absolute && paths::resolve(&given) != real,
+            ignored: self.cover(&real) || (given != real && self.cover(&given)),
+            given,
+            real,
+        }
     }
 
     pub fn cover(&self, path: &Path) -> bool {
@@ -116,16 +145,14 @@ impl List {
     }
 }
 
-fn compile(bytes: &[u8], report: impl Fn(String)) -> Result<Gitignore, String> {
+fn compile(bytes: &[u8], report: impl Fn(String)) -> Result<Gitignore, Unusable> {
     // This follows a byte order mark, and guesses nothing.
     let (source, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
     if source.contains('\0') {
-        return Err("it is not UTF-8".into());
+        return Err(Unusable::NotText);
     }
     let mut builder = GitignoreBuilder::new(".");
-    builder
-        .case_insensitive(true)
-        .map_err(|error| error.to_string())?;
+    builder.case_insensitive(true)?;
     for line in source
         .split(['\r', '\n'])
         .filter(|line| !line.starts_with('#'))
@@ -146,11 +173,9 @@ fn compile(bytes: &[u8], report: impl Fn(String)) -> Result<Gitignore, String> {
         } else {
             paths::fold_unicode(line).into_owned()
         };
-        builder
-            .add_line(None, &pattern)
-            .map_err(|error| error.to_string())?;
+        builder.add_line(None, &pattern)?;
     }
-    builder.build().map_err(|error| error.to_string())
+    Ok(builder.build()?)
 }
 
 /// A pattern that covers `line` in whatever encoding it was written. Each name is cut at its first unknown character,

@@ -3,16 +3,20 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::base::paths;
+use crate::base::{globs, paths};
 use crate::permissions::sensitive::KEY_STORES;
-use crate::permissions::{Anchors, Stance, file_pattern, literal_glob};
+use crate::permissions::{PatternRoots, RuleKind, file_pattern};
 
 /// A file rule again with the start of its path resolved, where that differs, as `/tmp` does on macOS.
-pub fn rule_through_links(rule: &str, stance: Stance, anchors: &Anchors) -> Option<String> {
+pub fn rule_through_links(
+    rule: &str,
+    rule_kind: RuleKind,
+    pattern_roots: &PatternRoots,
+) -> Option<String> {
     let (kind, pattern) = file_pattern(rule)?;
-    let wildcard = pattern.find(['*', '?', '[', '{']);
-    let literal_end = match (wildcard, stance) {
-        (None, Stance::Restricts) => pattern.len(),
+    let wildcard = globs::first_wildcard(pattern);
+    let literal_end = match (wildcard, rule_kind) {
+        (None, RuleKind::Restrict) => pattern.len(),
         _ => pattern[..wildcard.unwrap_or(pattern.len())].rfind('/')?,
     };
     let (literal, rest) = pattern.split_at(literal_end);
@@ -20,18 +24,18 @@ pub fn rule_through_links(rule: &str, stance: Stance, anchors: &Anchors) -> Opti
         return None;
     }
     let spelled = match Path::new(literal).strip_prefix("~") {
-        Ok(below) => anchors.home.join(below),
-        Err(_) => anchors.root.join(literal),
+        Ok(below) => pattern_roots.home.join(below),
+        Err(_) => pattern_roots.root.join(literal),
     };
     // A link in the workspace can be changed, so it must not widen what is allowed.
-    if stance == Stance::Permits && spelled.starts_with(&anchors.root) {
+    if rule_kind == RuleKind::Allow && spelled.starts_with(&pattern_roots.root) {
         return None;
     }
     let real = paths::resolve(&spelled);
     if real == spelled && !literal.contains("//") {
         return None;
     }
-    Some(format!("{kind}({}{rest})", literal_glob(&real)))
+    Some(format!("{kind}({}{rest})", globs::literal(&real)))
 }
 
 /// Each key store as it is spelled and as it resolves, and the files that links directly inside one lead to.

@@ -8,9 +8,9 @@ use grep_matcher::Matcher;
 use grep_regex::RegexMatcher;
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 
-use super::MAX_HITS;
 use crate::base::text;
 
+pub const MAX_HITS: usize = 200;
 const MAX_LINE: usize = 300;
 /// A file with a longer line is searched only up to it.
 const MAX_LINE_BUFFER: usize = 32 << 20;

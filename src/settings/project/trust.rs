@@ -7,7 +7,18 @@ use serde::{Deserialize, Serialize};
 use crate::base::text::Digest;
 use crate::base::{disk, jsonc};
 use crate::permissions::Grant;
-use crate::settings::locations::Dirs;
+use crate::settings::locations::{Dirs, Kind};
+
+#[derive(Debug, thiserror::Error)]
+pub enum RecordError {
+    #[error(transparent)]
+    Unreadable(#[from] jsonc::Error),
+    #[error("{} cannot be written: {cause}", path.display())]
+    Unwritable {
+        path: PathBuf,
+        cause: std::io::Error,
+    },
+}
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -15,7 +26,7 @@ pub struct Record {
     /// For a person who reads the file.
     #[serde(with = "crate::base::stored_path")]
     workspace: PathBuf,
-    /// The repository's powers as they were when the user trusted them.
+    /// The fingerprint of the repository's settings when the user trusted them.
     pub trusted: Option<Digest>,
     pub grants: Vec<Grant>,
 }
@@ -26,16 +37,19 @@ pub fn workspace_key(root: &Path) -> Digest {
 
 impl Record {
     pub fn path(dirs: &Dirs, root: &Path) -> PathBuf {
-        dirs.data
-            .join("workspaces")
+        dirs.own(Kind::WorkspaceRecords)
             .join(format!("{}.json", workspace_key(root).as_str()))
     }
 
-    pub fn load(dirs: &Dirs, root: &Path) -> Result<Self, String> {
+    pub fn load(dirs: &Dirs, root: &Path) -> Result<Self, RecordError> {
         Ok(jsonc::read(&Self::path(dirs, root))?.unwrap_or_default())
     }
 
-    pub fn update(dirs: &Dirs, root: &Path, change: impl FnOnce(&mut Self)) -> Result<(), String> {
+    pub fn update(
+        dirs: &Dirs,
+        root: &Path,
+        change: impl FnOnce(&mut Self),
+    ) -> Result<(), RecordError> {
         let mut record = Self {
             workspace: root.to_owned(),
             ..Self::load(dirs, root)?
@@ -43,6 +57,6 @@ impl Record {
         change(&mut record);
         let path = Self::path(dirs, root);
         let write = || disk::write_private(&path, &serde_json::to_vec_pretty(&record)?);
-        write().map_err(|error| format!("{} cannot be written: {error}", path.display()))
+        write().map_err(|cause| RecordError::Unwritable { path, cause })
     }
 }

@@ -1,0 +1,206 @@
+//! The instructions of one workspace, and which of them apply when.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+
+use super::files::{self, Reader};
+use super::guidance::{self, Instruction, files_told};
+use super::rules::{Rule, Trigger};
+use super::skills::{Profile, Skill};
+use crate::base::paths;
+use crate::base::text::{self, Digest};
+use crate::settings::project::Project;
+
+pub struct Instructions {
+    pub skills: BTreeMap<String, Skill>,
+    pub profiles: BTreeMap<String, Profile>,
+    pub problems: Vec<String>,
+    /// The user's, and those from the repository's root down to the working folder.
+    rules: Vec<Rule>,
+    /// Those of deeper folders, read when a folder is first touched.
+    nested: Mutex<(HashSet<PathBuf>, Vec<Rule>)>,
+}
+
+impl Instructions {
+    pub fn load(project: &Project) -> Self {
+        let mut reader = Reader {
+            project,
+            problems: Vec::new(),
+        };
+        let folders = paths::from_repository_root(project.root());
+        let mut rules = reader.user_rules();
+        rules.extend(folders.iter().flat_map(|folder| reader.rules_of(folder)));
+        let (skills, profiles) = (reader.skills(&folders), reader.profiles(&folders));
+        let visited = folders.into_iter().map(Path::to_owned).collect();
+        Self {
+            skills,
+            profiles,
+            problems: reader.problems,
+            rules,
+            nested: Mutex::new((visited, Vec::new())),
+        }
+    }
+
+    pub fn rule_count(&self) -> usize {
+        self.rules.len()
+    }
+
+    /// What holds from a turn's start.
+    pub fn initial(&self, project: &Project) -> Vec<Instruction> {
+        let mut all = vec![Instruction::new(
+            "date",
+            format!(
+                "Today is {}.",
+                jiff::ZonedDateTime::now().strftime("%Y-%m-%d")
+            ),
+        )];
+        let mut list = |topic: &str, heading: &str, lines: Vec<String>| {
+            if !lines.is_empty() {
+                all.push(Instruction::new(
+                    topic,
+                    format!("{heading}\n- {}", lines.join("\n- ")),
+                ));
+            }
+        };
+        list(
+            "folders",
+            "The workspace also includes:",
+            project
+                .roots
+                .additional
+                .iter()
+                .map(|dir| dir.display().to_string())
+                .collect(),
+        );
+        let skills = self
+            .skills
+            .values()
+            .filter(|skill| skill.model_may_use)
+            .map(|skill| (&skill.path, &skill.description));
+        let on_demand = self
+            .rules
+            .iter()
+            .filter_map(Rule::description)
+            .chain(skills);
+        let lines = on_demand.map(|(path, description)| {
+            format!(
+                "{}: {}",
+                project.shorten(path),
+                text::one_line(description, 1024)
+            )
+        });
+        list(
+            "skills",
+            "Skills and rules. When one fits the task, read its file first and follow it:",
+            lines.collect(),
+        );
+        list(
+            "profiles",
+            "Subagent profiles:",
+            self.profiles
+                .iter()
+                .map(|(name, profile)| format!("{name}: {}", profile.description))
+                .collect(),
+        );
+        all.extend(
+            self.rules
+                .iter()
+                .filter(|rule| matches!(rule.trigger, Trigger::Always))
+                .map(|rule| rule.guidance.clone()),
+        );
+        all
+    }
+
+    /// Each rules file that the model was `told` of, as it is now, or a word that it is gone.
+    pub fn revisions(&self, project: &Project, told: &HashMap<String, Digest>) -> Vec<Instruction> {
+        let files = files_told(told);
+        self.touched(
+            project,
+            &files.iter().map(PathBuf::from).collect::<Vec<_>>(),
+        );
+        let now = self.matching(|path| told.contains_key(&guidance::topic(path)));
+        let kept: HashSet<_> = now.iter().map(Instruction::topic).collect();
+        let gone: Vec<_> = files
+            .into_iter()
+            .filter(|path| !kept.contains(&*guidance::topic(Path::new(path))))
+            .map(Instruction::withdrawal)
+            .collect();
+        [gone, now].concat()
+    }
+
+    /// The rules whose files are `wanted`, whatever their trigger.
+    pub fn matching(&self, wanted: impl Fn(&Path) -> bool) -> Vec<Instruction> {
+        let nested = self.nested.lock();
+        self.rules
+            .iter()
+            .chain(&nested.1)
+            .filter(|rule| wanted(&rule.path))
+            .map(|rule| rule.guidance.clone())
+            .collect()
+    }
+
+    /// The rules that `prompt` calls for with `@name`.
+    pub fn mentioned(&self, prompt: &str) -> Vec<Instruction> {
+        let mentions = prompt
+            .split_whitespace()
+            .filter_map(|word| word.strip_prefix('@'));
+        let names: HashSet<_> = mentions
+            .map(|name| {
+                name.trim_end_matches(['.', ',', '?', '!', ':'])
+                    .trim_end_matches(".md")
+                    .to_lowercase()
+            })
+            .collect();
+        self.matching(|path| names.contains(&files::stem(path).to_lowercase()))
+    }
+
+    /// The rules that touching `paths` brings in, and the problems of any files read for that.
+    pub fn touched(&self, project: &Project, paths: &[PathBuf]) -> (Vec<Instruction>, Vec<String>) {
+        let mut reader = Reader {
+            project,
+            problems: Vec::new(),
+        };
+        let (visited, nested) = &mut *self.nested.lock();
+        let roots = &project.policy().roots;
+        for path in paths {
+            let inside = |folder: &&Path| paths::is_under(folder, roots);
+            let folders: Vec<_> = path
+                .ancestors()
+                .take_while(inside)
+                .filter(|folder| !visited.contains(*folder) && folder.is_dir())
+                .collect();
+            for folder in folders.into_iter().rev() {
+                visited.insert(folder.to_owned());
+                nested.extend(reader.rules_of(folder));
+            }
+        }
+        let by_glob = self
+            .rules
+            .iter()
+            .filter(|rule| matches!(rule.trigger, Trigger::Glob(..)));
+        let applying = by_glob
+            .chain(nested.iter())
+            .filter(|rule| paths.iter().any(|path| rule.applies_to(path)));
+        let offered = nested
+            .iter()
+            .filter_map(Rule::description)
+            .map(|(path, description)| {
+                Instruction::new(
+                    &path.to_string_lossy(),
+                    format!(
+                        "Read {} when it fits the task: {description}",
+                        project.shorten(path)
+                    ),
+                )
+            });
+        (
+            applying
+                .map(|rule| rule.guidance.clone())
+                .chain(offered)
+                .collect(),
+            reader.problems,
+        )
+    }
+}

@@ -1,0 +1,213 @@
+//! Reads the permission rules, hooks and MCP servers that a user or a repository has set up for Devin.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::trusted_settings::{HookSpec, ServerSpec, TrustedSettings};
+use crate::base::jsonc;
+use crate::settings::locations::{self, Dirs, Kind};
+
+#[derive(Default)]
+pub struct Settings {
+    pub trusted_settings: TrustedSettings,
+    pub ask: Vec<String>,
+    pub deny: Vec<String>,
+    pub problems: Vec<String>,
+    /// A file that may hold deny rules could not be read.
+    pub incomplete: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ConfigFile {
+    #[serde(alias = "Permissions")]
+    permissions: Option<Permissions>,
+    hooks: Value,
+    #[serde(rename = "mcpServers", alias = "mcp_servers")]
+    servers: Value,
+}
+
+/// An unknown key is refused, since it may be a misspelt `deny`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Permissions {
+    #[serde(alias = "Allow")]
+    allow: Vec<String>,
+    #[serde(alias = "Ask")]
+    ask: Vec<String>,
+    #[serde(alias = "Deny")]
+    deny: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct HookGroup {
+    matcher: Option<String>,
+    hooks: Vec<HookEntry>,
+}
+
+#[derive(Deserialize)]
+struct HookEntry {
+    r#type: Option<String>,
+    command: Option<String>,
+    timeout: Option<f64>,
+}
+
+struct SettingsFile<'a> {
+    path: PathBuf,
+    /// The folder of the repository that it belongs to. The user's own files have none.
+    folder: Option<&'a Path>,
+}
+
+impl Settings {
+    pub fn of_user(dirs: &Dirs) -> Self {
+        Self::read(|kind| {
+            dirs.user_paths(kind)
+                .into_iter()
+                .map(|path| SettingsFile { path, folder: None })
+                .collect()
+        })
+    }
+
+    /// `folders` run from the repository's root down to the working folder.
+    pub fn of_repository(folders: &[&Path]) -> Self {
+        Self::read(|kind| {
+            let mut files = Vec::new();
+            for folder in folders {
+                for name in locations::project_names(kind) {
+                    files.push(SettingsFile {
+                        path: folder.join(name),
+                        folder: Some(folder),
+                    });
+                }
+            }
+            files
+        })
+    }
+
+    fn read<'a>(files_of: impl Fn(Kind) -> Vec<SettingsFile<'a>>) -> Self {
+        let mut settings = Self::default();
+        for file in files_of(Kind::DevinConfig) {
+            let Some(config) = settings.parse::<ConfigFile>(&file) else {
+                settings.incomplete = true;
+                continue;
+            };
+            let Permissions { allow, ask, deny } = config.permissions.unwrap_or_default();
+            settings.trusted_settings.allow.extend(allow);
+            settings.ask.extend(ask);
+            settings.deny.extend(deny);
+            settings.add_hooks(&file, &config.hooks);
+            settings.add_servers(&file, &config.servers);
+        }
+        for file in files_of(Kind::Hooks) {
+            if let Some(events) = settings.parse::<Value>(&file) {
+                settings.add_hooks(&file, events.get("hooks").unwrap_or(&events));
+            }
+        }
+        for file in files_of(Kind::McpServers) {
+            if let Some(config) = settings.parse::<ConfigFile>(&file) {
+                settings.add_servers(&file, &config.servers);
+            }
+        }
+        settings
+    }
+
+    /// The default for a missing file, and `None` for a broken one, which is reported.
+    fn parse<T: DeserializeOwned + Default>(&mut self, file: &SettingsFile) -> Option<T> {
+        match jsonc::read(&file.path) {
+            Ok(value) => Some(value.unwrap_or_default()),
+            Err(error) => {
+                self.problems
+                    .push(format!("This file cannot be used: {error}"));
+                None
+            }
+        }
+    }
+
+    fn report(&mut self, file: &SettingsFile, what: &str, cause: impl std::fmt::Display) {
+        self.problems.push(format!(
+            "{}: {what} cannot be used: {cause}",
+            file.path.display()
+        ));
+    }
+
+    fn add_hooks(&mut self, file: &SettingsFile, events: &Value) {
+        for (event, groups) in events.as_object().into_iter().flatten() {
+            if event == "$schema" || event == "version" {
+                continue;
+            }
+            let what = format!("a {event} hook");
+            let groups = Vec::<HookGroup>::deserialize(groups).unwrap_or_else(|error| {
+                self.report(file, &what, error);
+                Vec::new()
+            });
+            for group in groups {
+                for hook in group.hooks {
+                    let is_command = hook
+                        .r#type
+                        .is_none_or(|kind| kind.eq_ignore_ascii_case("command"));
+                    match hook.command {
+                        Some(command) if is_command => self.trusted_settings.hooks.push(HookSpec {
+                            event: event.clone(),
+                            matcher: group.matcher.clone().unwrap_or_default(),
+                            command,
+                            timeout: hook.timeout,
+                            folder: file.folder.map(Path::to_owned),
+                        }),
+                        _ => self.report(file, &what, "only hooks of type \"command\" run here"),
+                    }
+                }
+            }
+        }
+    }
+
+    fn add_servers(&mut self, file: &SettingsFile, servers: &Value) {
+        for (name, server) in servers.as_object().into_iter().flatten() {
+            match ServerSpec::deserialize(spelled_out(server)) {
+                Ok(mut spec) => {
+                    spec.name = name.clone();
+                    if let Some(folder) = file.folder {
+                        spec.cwd = Some(
+                            spec.cwd
+                                .map_or_else(|| folder.to_owned(), |own| folder.join(own)),
+                        );
+                    }
+                    self.trusted_settings.servers.push(spec);
+                }
+                Err(error) => {
+                    // Only the end of the error, since its start quotes the value, which may be a key.
+                    let error = error.to_string();
+                    let expected = error.rsplit("expected ").next().unwrap_or_default();
+                    self.report(
+                        file,
+                        &format!("the MCP server {name}"),
+                        format!("a field should be {expected}"),
+                    );
+                }
+            }
+        }
+    }
+}
+
+/// People write a port or a switch bare, where a process can only be given text.
+fn spelled_out(server: &Value) -> Value {
+    let mut server = server.clone();
+    for field in server
+        .as_object_mut()
+        .into_iter()
+        .flat_map(|fields| fields.values_mut())
+    {
+        let values: Vec<_> = match field {
+            Value::Array(values) => values.iter_mut().collect(),
+            Value::Object(values) => values.values_mut().collect(),
+            _ => Vec::new(),
+        };
+        values
+            .into_iter()
+            .filter(|value| value.is_number() || value.is_boolean())
+            .for_each(|value| *value = value.to_string().into());
+    }
+    server
+}

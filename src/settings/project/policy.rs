@@ -1,0 +1,155 @@
+//! Makes a workspace's [`Policy`] from its settings and from where its special paths lead on the disk.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::devin_files::Settings;
+use super::links;
+use crate::base::paths;
+use crate::permissions::sensitive::CONTROL_NAMES;
+use crate::permissions::{PatternRoots, Policy, Rule, RuleKind, Rules};
+use crate::settings::locations::{self, Dirs, Kind};
+use crate::settings::team::Team;
+
+/// Under the home folder: sources that package managers downloaded.
+const SOURCE_CACHES: [&str; 7] = [
+    ".cargo/registry/src",
+    ".cargo/git/checkouts",
+    ".rustup/toolchains",
+    "go/pkg/mod",
+    ".m2/repository",
+    ".gradle/caches/modules-2",
+    ".nuget/packages",
+];
+
+/// What a policy is made of. All paths are resolved.
+pub struct PolicySources<'a> {
+    pub dirs: &'a Dirs,
+    pub team: &'a Team,
+    /// The settings in force.
+    pub settings: &'a Settings,
+    /// From the repository's root down to the working folder.
+    pub folders: &'a [&'a Path],
+    /// The working folder, then the additional ones.
+    pub roots: &'a [PathBuf],
+    pub saved_output: PathBuf,
+}
+
+impl PolicySources<'_> {
+    /// Rules that cannot be read are added to `problems`.
+    pub fn build(&self, problems: &mut Vec<String>) -> Policy {
+        let (dirs, root) = (self.dirs, &self.roots[0]);
+        let credentials = [
+            Kind::OwnCredentials,
+            Kind::Checkpoints,
+            Kind::DevinCredentials,
+        ];
+        let credentials = credentials
+            .into_iter()
+            .flat_map(|kind| dirs.user_paths(kind));
+        let mut control = vec![
+            dirs.config.clone(),
+            dirs.data.clone(),
+            dirs.devin_config(),
+            dirs.windsurf_config(),
+        ];
+        control.extend(
+            CONTROL_NAMES
+                .iter()
+                .map(|name| root.join(name))
+                .filter(|path| path.is_symlink()),
+        );
+
+        Policy {
+            pattern_roots: self.pattern_roots(root),
+            roots: self.roots.to_vec(),
+            libraries: self.libraries(),
+            credentials: credentials.map(|path| paths::resolve(&path)).collect(),
+            key_stores: links::key_stores(&dirs.home),
+            control: control.iter().map(|path| paths::resolve(path)).collect(),
+            ignore_files: locations::project_names(Kind::IgnoreFile).collect(),
+            rules: self.rules(problems),
+            command_cap: self.team.command_cap,
+            sandbox_required: self.team.sandbox_required,
+        }
+    }
+
+    fn rules(&self, problems: &mut Vec<String>) -> Rules {
+        let (settings, team) = (self.settings, self.team);
+        let mut incomplete = settings.incomplete;
+        let mut parse = |lists: &[&Vec<String>], kind: RuleKind| {
+            // A relative restriction holds from the repository's root and from the working folder alike.
+            let starts = if kind == RuleKind::Allow {
+                1
+            } else {
+                self.folders.len()
+            };
+            let mut rules = Vec::new();
+            for text in lists.iter().copied().flatten() {
+                for folder in self.folders.iter().rev().take(starts) {
+                    let roots = self.pattern_roots(folder);
+                    match Rule::parse(text, kind, &roots) {
+                        Ok(rule) => rules.push(rule),
+                        Err(error) => {
+                            incomplete |= kind == RuleKind::Restrict;
+                            problems.push(format!("In the permission settings, {error}."));
+                            break;
+                        }
+                    }
+                    if let Some(resolved) = links::rule_through_links(text, kind, &roots) {
+                        rules.extend(Rule::parse(&resolved, kind, &roots));
+                    }
+                }
+            }
+            rules
+        };
+
+        let rules = Rules {
+            allow: parse(
+                &[&settings.trusted_settings.allow, &team.allow],
+                RuleKind::Allow,
+            ),
+            ask: parse(&[&settings.ask], RuleKind::Restrict),
+            deny: parse(&[&settings.deny, &team.deny], RuleKind::Restrict),
+            team_ask: parse(&[&team.ask], RuleKind::Restrict),
+            incomplete,
+        };
+        if incomplete {
+            problems.push(
+                "Until the permission rules can be read, every file and command asks first.".into(),
+            );
+        }
+        rules
+    }
+
+    fn pattern_roots(&self, root: &Path) -> PatternRoots {
+        PatternRoots {
+            root: root.to_owned(),
+            home: self.dirs.home.clone(),
+        }
+    }
+
+    /// The folders outside the workspace that are free to read.
+    fn libraries(&self) -> Vec<PathBuf> {
+        let home = &self.dirs.home;
+        let mut own = self.dirs.all_paths(Kind::RulesFolder, &[home]);
+        own.extend(SOURCE_CACHES.map(|cache| home.join(cache)));
+        for folder in self.dirs.user_paths(Kind::Skills) {
+            own.extend(
+                fs::read_dir(folder)
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|skill| skill.path()),
+            );
+        }
+        own.retain(|path| path.exists());
+
+        let mut libraries: Vec<_> = own.iter().map(|path| paths::resolve(path)).collect();
+        libraries.push(self.saved_output.clone());
+        // A repository's folders are not resolved: a link there must not open what it points to.
+        libraries.extend(locations::project_paths(Kind::Skills, self.folders));
+        libraries.extend(locations::project_paths(Kind::RulesFolder, self.folders));
+        libraries
+    }
+}

@@ -1,0 +1,111 @@
+//! The settings that let things happen unasked. Their JSON is what trust is a fingerprint of, so a change to the
+//! fields' names or order makes every user trust their repositories again.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::text::Digest;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct HookSpec {
+    pub event: String,
+    pub matcher: String,
+    pub command: String,
+    pub timeout: Option<f64>,
+    /// The folder of the repository's settings that name it. The user's own hooks have none.
+    #[serde(serialize_with = "crate::base::stored_path::optional")]
+    pub folder: Option<PathBuf>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ServerSpec {
+    pub name: String,
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    #[serde(serialize_with = "crate::base::stored_path::optional")]
+    pub cwd: Option<PathBuf>,
+    pub env: BTreeMap<String, String>,
+    #[serde(alias = "serverUrl")]
+    pub url: Option<String>,
+    pub headers: BTreeMap<String, String>,
+    pub disabled: bool,
+    pub disabled_tools: Vec<String>,
+}
+
+/// The user's own always hold. A repository's wait for trust.
+#[derive(Clone, Default, PartialEq, Serialize)]
+pub struct TrustedSettings {
+    pub allow: Vec<String>,
+    pub hooks: Vec<HookSpec>,
+    pub servers: Vec<ServerSpec>,
+}
+
+impl TrustedSettings {
+    pub(super) fn fingerprint(&self) -> Digest {
+        Digest::of(serde_json::json!(self).to_string())
+    }
+
+    pub(super) fn extend(&mut self, other: Self) {
+        self.allow.extend(other.allow);
+        self.hooks.extend(other.hooks);
+        self.servers.extend(other.servers);
+    }
+
+    /// Each one as a line that shows all that it would run.
+    pub fn lines(&self) -> Vec<String> {
+        let rules = self.allow.iter().map(|rule| format!("allow {rule}"));
+        let hooks = self
+            .hooks
+            .iter()
+            .map(|hook| format!("{} hook: {}", hook.event, hook.command));
+        let servers = self.servers.iter().map(|server| {
+            let pairs = server.env.iter().chain(&server.headers).map(assignment);
+            let words: Vec<_> = pairs
+                .chain(
+                    server
+                        .command
+                        .iter()
+                        .chain(&server.args)
+                        .chain(&server.url)
+                        .cloned(),
+                )
+                .collect();
+            let folder = server
+                .cwd
+                .as_ref()
+                .map(|cwd| format!(" (in {})", cwd.display()))
+                .unwrap_or_default();
+            format!("MCP server {}: {}{folder}", server.name, words.join(" "))
+        });
+        rules
+            .chain(hooks)
+            .chain(servers)
+            .map(|line| crate::base::text::reveal_hidden(&line))
+            .collect()
+    }
+}
+
+/// A variable or header, without its value where that is some service's key.
+fn assignment((name, value): (&String, &String)) -> String {
+    let is_key = [
+        "TOKEN",
+        "KEY",
+        "SECRET",
+        "PASSWORD",
+        "AUTHORIZATION",
+        "COOKIE",
+    ]
+    .iter()
+    .any(|word| name.to_uppercase().contains(word));
+    format!(
+        "{name}={}",
+        if is_key && !value.contains("${") {
+            "…"
+        } else {
+            value
+        }
+    )
+}
