@@ -103,3 +103,43 @@ impl History {
         self.earlier.truncate(MAX_VERSIONS);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn unsaved(history: &mut History, disk: &str, buffer: &str) -> Option<String> {
+        let source = history.weigh(disk, buffer.into(), false);
+        source
+            .unsaved
+            .map(|bytes| String::from_utf8(bytes).unwrap())
+    }
+
+    #[test]
+    fn unsaved_text_takes_the_conventions_of_the_file() {
+        let text = unsaved(&mut History::default(), "\u{feff}a\r\n", "a\nb\n");
+        assert_eq!(text.unwrap(), "\u{feff}a\r\nb\r\n");
+    }
+
+    #[test]
+    fn an_earlier_text_is_stale_until_the_editor_has_caught_up_and_then_an_undo() {
+        let history = &mut History::default();
+        history.saved(Some(b"old"));
+        assert_eq!(unsaved(history, "new", "old"), None);
+        assert_eq!(unsaved(history, "new", "new"), None);
+        assert_eq!(unsaved(history, "new", "old").unwrap(), "old");
+    }
+
+    #[test]
+    fn changes_on_both_sides_conflict() {
+        let mut history = History::default();
+        assert!(!history.weigh("one", "typed".into(), false).conflict);
+        assert!(history.weigh("two", "typed".into(), true).conflict);
+    }
+
+    #[test]
+    fn what_a_command_wrote_wins_over_a_buffer_that_was_never_seen() {
+        let source = History::default().weigh("new", "old".into(), true);
+        assert!(source.unsaved.is_none() && !source.through_editor);
+    }
+}

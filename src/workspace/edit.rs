@@ -243,15 +243,12 @@ pub fn splice<'a>(
     edits: impl IntoIterator<Item = (Range<usize>, &'a str, &'a str)>,
 ) -> Vec<u8> {
     let (mut out, mut copied) = (Vec::with_capacity(body.len()), 0);
-    // The newline that ends the line in hand. It is kept, since one long line may hold many edits.
-    let mut newline = memchr::memchr(b'\n', body);
+    // Where the line in hand ends, and how. It is kept, since one long line may hold many edits.
+    let (mut line_end, mut crlf) = line_end_from(body, 0);
     for (range, old, new) in edits {
-        if newline.is_some_and(|at| at < range.end) {
-            newline = memchr::memchr(b'\n', &body[range.end..])
-                .map(|at| range.end + at)
-                .or_else(|| memchr::memrchr(b'\n', body));
+        if line_end < range.end {
+            (line_end, crlf) = line_end_from(body, range.end);
         }
-        let crlf = newline.is_some_and(|at| body[..at].ends_with(b"\r"));
         out.extend_from_slice(&body[copied..range.start]);
         copied = range.end;
         rewrite(
@@ -264,6 +261,18 @@ pub fn splice<'a>(
     }
     out.extend_from_slice(&body[copied..]);
     out
+}
+
+/// Where the line at `offset` ends, and whether with CRLF. A last line with no end goes by the line before it.
+fn line_end_from(body: &[u8], offset: usize) -> (usize, bool) {
+    let is_crlf = |newline: usize| body[..newline].ends_with(b"\r");
+    match memchr::memchr(b'\n', &body[offset..]) {
+        Some(distance) => (offset + distance, is_crlf(offset + distance)),
+        None => (
+            body.len(),
+            memchr::memrchr(b'\n', body).is_some_and(is_crlf),
+        ),
+    }
 }
 
 /// A line that `old` and `new` share keeps its bytes. A new line ends as the line that it replaces or follows.

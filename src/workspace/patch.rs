@@ -41,78 +41,103 @@ impl From<Miss> for Error {
     }
 }
 
-pub fn parse(patch: &str) -> Result<Vec<FilePatch>, String> {
-    let mut files: Vec<FilePatch> = Vec::new();
+/// The messages are for the model.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum ParseError {
+    #[error(
+        "Line {0} of the patch is no header, and starts with none of \"@@\", \" \", \"-\" and \"+\"."
+    )]
+    StrayLine(usize),
+    #[error("The patch changes no line of {0}. Give it \"-\" or \"+\" lines.")]
+    NoChange(String),
+    #[error(
+        "The patch names no file. Start each with *** Update File:, *** Add File: or *** Delete File:."
+    )]
+    NoFile,
+    #[error("The patch lacks \"*** End Patch\", so it may be incomplete. Send all of it.")]
+    Unclosed,
+}
+
+/// Text before the first header and after the end is passed over, since models wrap patches in prose and fences.
+pub fn parse(patch: &str) -> Result<Vec<FilePatch>, ParseError> {
     let is_header = |line: &str| line.starts_with("*** ");
-    let lines = patch
-        .trim()
-        .lines()
-        .zip(1..)
-        .skip_while(|(line, _)| !is_header(line));
+    let numbered = patch.trim().lines().zip(1..);
+    let mut lines = numbered.skip_while(|(line, _)| !is_header(line)).peekable();
+    let mut files: Vec<FilePatch> = Vec::new();
     let mut closed = !patch.contains("*** Begin Patch");
-    let mut lines = lines.peekable();
+
     while let Some((line, number)) = lines.next() {
         // An empty line before a header only sets it apart.
-        if line.is_empty()
-            && lines
-                .peek()
-                .is_some_and(|(next, _)| is_header(next) || next.starts_with("@@"))
-        {
+        let before_header = lines
+            .peek()
+            .is_some_and(|(next, _)| is_header(next) || next.starts_with("@@"));
+        if (line.is_empty() && before_header) || line.trim_end() == "*** Begin Patch" {
             continue;
         }
-        let named = |header: &str| line.strip_prefix(header).map(|path| path.trim().to_owned());
-        let opened = (named("*** Add File:").map(|path| (path, Action::Add(String::new()))))
-            .or_else(|| Some((named("*** Delete File:")?, Action::Delete)))
-            .or_else(|| {
-                Some((
-                    named("*** Update File:")?,
-                    Action::Update {
-                        move_to: None,
-                        hunks: Vec::new(),
-                    },
-                ))
-            });
-        match (opened, files.last_mut().map(|file| &mut file.action)) {
-            (Some((path, action)), _) => files.push(FilePatch { path, action }),
-            _ if line.trim_end() == "*** Begin Patch" => {}
-            _ if line.trim_end() == "*** End Patch" => {
-                closed = true;
-                break;
-            }
-            (_, Some(Action::Add(content))) if line.is_empty() || line.starts_with('+') => {
-                content.extend([line.get(1..).unwrap_or(""), "\n"])
-            }
-            (_, Some(Action::Update { move_to, .. })) if named("*** Move to:").is_some() => {
-                *move_to = named("*** Move to:")
-            }
-            (_, Some(Action::Update { hunks, .. })) if is_hunk_line(line) => add_line(hunks, line),
-            _ if line.trim().is_empty() => {}
-            _ => {
-                return Err(format!(
-                    "Line {number} of the patch is no header, and starts with none of \"@@\", \" \", \"-\" and \"+\"."
-                ));
-            }
+        if line.trim_end() == "*** End Patch" {
+            closed = true;
+            break;
+        }
+        if let Some(file) = file_header(line) {
+            files.push(file);
+            continue;
+        }
+        let taken = files
+            .last_mut()
+            .is_some_and(|file| file.action.take_line(line));
+        if !taken && !line.trim().is_empty() {
+            return Err(ParseError::StrayLine(number));
         }
     }
-    let is_idle = |file: &&FilePatch| match &file.action {
-        Action::Update {
+
+    if let Some(idle) = files.iter().find(|file| file.action.changes_nothing()) {
+        return Err(ParseError::NoChange(idle.path.clone()));
+    }
+    if files.is_empty() {
+        return Err(ParseError::NoFile);
+    }
+    if !closed {
+        return Err(ParseError::Unclosed);
+    }
+    Ok(files)
+}
+
+fn file_header(line: &str) -> Option<FilePatch> {
+    let (header, path) = line.split_once(':')?;
+    let action = match header {
+        "*** Add File" => Action::Add(String::new()),
+        "*** Delete File" => Action::Delete,
+        "*** Update File" => Action::Update {
             move_to: None,
-            hunks,
-        } => hunks.iter().all(|hunk| hunk.old == hunk.new),
-        _ => false,
+            hunks: Vec::new(),
+        },
+        _ => return None,
     };
-    if let Some(idle) = files.iter().find(is_idle) {
-        return Err(format!(
-            "The patch changes no line of {}. Give it \"-\" or \"+\" lines.",
-            idle.path
-        ));
-    }
-    match files.len() {
-        0 => {
-            Err("The patch names no file. Start each with *** Update File:, *** Add File: or *** Delete File:.".into())
+    Some(FilePatch {
+        path: path.trim().to_owned(),
+        action,
+    })
+}
+
+impl Action {
+    /// Returns whether `line` belongs under this action's header.
+    fn take_line(&mut self, line: &str) -> bool {
+        match self {
+            Self::Add(content) if line.is_empty() || line.starts_with('+') => {
+                content.extend([line.get(1..).unwrap_or(""), "\n"]);
+            }
+            Self::Update { hunks, .. } if is_hunk_line(line) => add_line(hunks, line),
+            Self::Update { move_to, .. } => match line.strip_prefix("*** Move to:") {
+                Some(path) => *move_to = Some(path.trim().to_owned()),
+                None => return false,
+            },
+            Self::Add(_) | Self::Delete => return false,
         }
-        _ if !closed => Err("The patch lacks \"*** End Patch\", so it may be incomplete. Send all of it.".into()),
-        _ => Ok(files),
+        true
+    }
+
+    fn changes_nothing(&self) -> bool {
+        matches!(self, Self::Update { move_to: None, hunks } if hunks.iter().all(|hunk| hunk.old == hunk.new))
     }
 }
 
@@ -135,15 +160,15 @@ fn add_line(hunks: &mut Vec<Hunk>, line: &str) {
     let text = || line.get(1..).unwrap_or("").to_owned();
     match (anchor, line.chars().next()) {
         // A unified diff's line numbers are no anchor.
-        (Some(anchor), _) => hunk.anchors.extend(
-            Some(anchor.to_owned()).filter(|anchor| !anchor.is_empty() && !anchor.contains("@@")),
-        ),
+        (Some(anchor), _) if anchor.is_empty() || anchor.contains("@@") => {}
+        (Some(anchor), _) => hunk.anchors.push(anchor.to_owned()),
         (_, Some('*')) => hunk.at_end = true,
         (_, Some('-')) => hunk.old.push(text()),
         (_, Some('+')) => hunk.new.push(text()),
-        _ => [&mut hunk.old, &mut hunk.new]
-            .into_iter()
-            .for_each(|side| side.push(text())),
+        _ => {
+            hunk.old.push(text());
+            hunk.new.push(text());
+        }
     }
 }
 
@@ -257,4 +282,61 @@ fn find_anchor(lines: &[&[u8]], anchor: &str) -> Option<usize> {
         .iter()
         .position(|line| line.trim_ascii() == anchor)
         .or_else(|| lines.iter().position(starts))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn patched(file: &str, hunks: &str) -> Option<String> {
+        let files = parse(&format!("*** Update File: a\n{hunks}")).unwrap();
+        let Action::Update { hunks, .. } = &files[0].action else {
+            panic!("not an update")
+        };
+        String::from_utf8(apply(file.as_bytes(), hunks).ok()?).ok()
+    }
+
+    #[test]
+    fn every_action_is_read_from_inside_prose() {
+        let patch = "Here:\n*** Begin Patch\n*** Add File: C:/a\n+one\n\n+two\n\n*** Delete File: b\n\
+                     *** Update File: c\n*** Move to: d\n*** End Patch\nDone.";
+        let files = parse(patch).unwrap();
+        assert_eq!(files[0].path, "C:/a");
+        let actions: Vec<_> = files.into_iter().map(|file| file.action).collect();
+        let moved = Action::Update {
+            move_to: Some("d".into()),
+            hunks: Vec::new(),
+        };
+        assert_eq!(
+            actions,
+            [Action::Add("one\n\ntwo\n".into()), Action::Delete, moved]
+        );
+    }
+
+    #[test]
+    fn each_fault_is_named() {
+        for (patch, error) in [
+            ("Hello", ParseError::NoFile),
+            ("*** Add File: a\nbare", ParseError::StrayLine(2)),
+            (
+                "*** Update File: a\n same",
+                ParseError::NoChange("a".into()),
+            ),
+            ("*** Begin Patch\n*** Delete File: a", ParseError::Unclosed),
+        ] {
+            assert_eq!(parse(patch), Err(error));
+        }
+    }
+
+    #[test]
+    fn a_hunk_that_fits_twice_needs_an_anchor() {
+        let file = "class UserAdmin\nx\nclass User:\nx";
+        assert_eq!(patched(file, "@@ -1,2 +1,2 @@\n-x\n+y"), None);
+        for hunk in ["@@ class User\n-x\n+y", "-x\n+y\n*** End of File"] {
+            assert_eq!(
+                patched(file, hunk).unwrap(),
+                "class UserAdmin\nx\nclass User:\ny"
+            );
+        }
+    }
 }
