@@ -50,7 +50,7 @@ impl Reader {
         };
         let mut attach = |message: ChatMessage, images: &mut dyn Iterator<Item = &Image>| {
             images.fold(message, |mut message, image| {
-                if images_before < self.images_left_out {
+                if images_before < self.images_left_out || image.base64.is_empty() {
                     message.prompt += "\n[An image was here. This model cannot be shown it.]";
                 } else {
                     message.images.push(wire::Image {

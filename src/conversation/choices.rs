@@ -85,20 +85,31 @@ pub enum Effort {
 }
 
 /// `None` leaves the choice to the account, or to the model.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Choices {
     pub mode: Mode,
     pub model: Option<String>,
     pub effort: Option<Effort>,
     /// Where the session was when these were chosen, once it has left the folder that it began in.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folder: Option<StoredPath>,
 }
 
-/// Reads a mode or an effort as a user typed it. The error lists what would do.
-pub fn parse<T: std::str::FromStr + VariantArray + ToString>(word: &str) -> Result<T, String> {
-    word.trim().replace(['_', ' '], "-").parse().map_err(|_| {
-        let known: Vec<_> = T::VARIANTS.iter().map(T::to_string).collect();
-        format!("\"{word}\" is not one of {}", known.join(", "))
-    })
+#[derive(Debug, thiserror::Error)]
+#[error("\"{word}\" is not one of {}", known.join(", "))]
+pub struct UnknownChoice {
+    word: String,
+    known: Vec<String>,
+}
+
+/// Reads a mode or an effort as a user typed it.
+pub fn parse<T: std::str::FromStr + VariantArray + ToString>(
+    word: &str,
+) -> Result<T, UnknownChoice> {
+    word.trim()
+        .replace(['_', ' '], "-")
+        .parse()
+        .map_err(|_| UnknownChoice {
+            word: word.to_owned(),
+            known: T::VARIANTS.iter().map(T::to_string).collect(),
+        })
 }

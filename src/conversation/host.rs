@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use async_trait::async_trait;
-use serde::Serialize;
 
 use crate::conversation::transcript::{
     CallKey, CallView, Diff, Entry, Outcome, PlanEntry, Prompt, Remark,
@@ -37,8 +36,6 @@ pub enum Delivery {
     Replay,
 }
 
-#[derive(Serialize)]
-#[serde(tag = "event", content = "data", rename_all = "snake_case")]
 pub enum Event<'a> {
     /// The user's own message, which an editor has already shown unless this is a replay.
     User(&'a Prompt),
@@ -48,7 +45,6 @@ pub enum Event<'a> {
     Reply(&'a str),
     Notice {
         text: &'a str,
-        #[serde(skip)]
         delivery: Delivery,
     },
     Failure(&'a str),
@@ -65,7 +61,6 @@ pub enum Event<'a> {
     Output {
         key: &'a CallKey,
         piece: &'a str,
-        #[serde(skip)]
         tail: &'a str,
     },
     Progress {
@@ -93,8 +88,7 @@ pub enum Event<'a> {
     Title(&'a str),
 }
 
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy)]
 pub enum Stage<'a> {
     Started,
     Done(&'a str),
@@ -109,21 +103,20 @@ pub fn render(entry: &Entry, delivery: Delivery) -> Vec<Event<'_>> {
         Entry::Prompt(prompt) if replay => vec![Event::Settled, Event::User(prompt)],
         Entry::Steer(prompt) if replay => vec![Event::User(prompt)],
         Entry::Answer(answer) if replay => {
-            let thought =
-                Some(Event::Thought(&answer.thinking)).filter(|_| !answer.thinking.is_empty());
-            thought
-                .into_iter()
-                .chain(Some(Event::Text(&answer.text)).filter(|_| !answer.text.is_empty()))
-                .collect()
+            let mut events = Vec::new();
+            if !answer.thinking.is_empty() {
+                events.push(Event::Thought(&answer.thinking));
+            }
+            if !answer.text.is_empty() {
+                events.push(Event::Text(&answer.text));
+            }
+            events
         }
         Entry::Started { key, view } => vec![Event::Call { key, view }],
-        Entry::Finished { key, outcome } => outcome
-            .plan
-            .as_deref()
-            .map(Event::Plan)
-            .into_iter()
-            .chain([Event::Done { key, outcome }])
-            .collect(),
+        Entry::Finished { key, outcome } => match &outcome.plan {
+            Some(plan) => vec![Event::Plan(plan), Event::Done { key, outcome }],
+            None => vec![Event::Done { key, outcome }],
+        },
         Entry::Compaction(compaction) => {
             vec![Event::Compaction {
                 key: &compaction.key,
@@ -164,8 +157,7 @@ pub enum Reply {
     Unavailable,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Hash, Serialize, strum::Display, strum::EnumString)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Hash, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum Setting {
     Mode,
@@ -173,14 +165,14 @@ pub enum Setting {
     ThoughtLevel,
 }
 
-#[derive(Hash, Serialize)]
+#[derive(Hash)]
 pub struct OptionList {
     pub setting: Setting,
     pub current: String,
     pub choices: Vec<OptionChoice>,
 }
 
-#[derive(Hash, Serialize)]
+#[derive(Hash)]
 pub struct OptionChoice {
     pub value: String,
     pub name: String,
@@ -188,7 +180,7 @@ pub struct OptionChoice {
     pub group: Option<&'static str>,
 }
 
-#[derive(Clone, PartialEq, Serialize)]
+#[derive(Clone, PartialEq)]
 pub struct CommandInfo {
     pub name: String,
     pub description: String,

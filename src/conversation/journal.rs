@@ -1,7 +1,8 @@
-//! The one way that anything enters a conversation: it is folded in, saved, and shown, in that order.
+//! The one way that anything enters a conversation: it is folded in, queued for the disk, and shown, in that order.
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -9,123 +10,59 @@ use tokio::sync::Notify;
 use crate::base::secrets;
 use crate::conversation::choices::{Choices, Mode};
 use crate::conversation::host::{self, Delivery, Event, Host};
-use crate::conversation::store::{self, Freshness, Header, Log};
+use crate::conversation::store::{self, Contents, Header, Log, SessionId};
 use crate::conversation::transcript::{Effects, Entry, Note, Remark, Transcript, Usage};
+use crate::conversation::writer::Writer;
+
+/// With more entries than this on their way to the disk, the next one waits for them.
+const MAX_BACKLOG: u64 = 64;
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Journal {
     pub host: Arc<dyn Host>,
     pub choices_changed: Notify,
-    save_failed: Notify,
-    state: Mutex<State>,
+    writer: Arc<Writer>,
+    announced: Mutex<HashSet<String>>,
     /// A subagent's or a summary's journal is not saved. What it changes and costs goes into this one.
     parent: Option<Arc<Journal>>,
 }
 
-struct State {
-    transcript: Transcript,
-    log: Option<Log>,
-    /// A turn holds the file, so it is not claimed for each entry.
-    in_turn: bool,
-    save_failed: bool,
-    announced: HashSet<String>,
-}
-
-/// The right to run a turn on the session's file.
+/// The right to run a turn on the session's file. Other windows get it soon after this is dropped, and no later than
+/// the next [`Journal::saved`].
 pub struct Writing<'a>(&'a Journal);
 
 impl Drop for Writing<'_> {
     fn drop(&mut self) {
-        let mut state = self.0.state.lock();
-        state.in_turn = false;
-        if let Some(file) = state.release() {
-            // A kill loses nothing even before this. It is for a power cut, and nobody need wait for it.
-            tokio::task::spawn_blocking(move || file.sync_data());
-        }
+        self.0.writer.end_turn();
     }
 }
 
-impl State {
-    fn claim(&mut self) -> Result<(), store::Error> {
-        let Some(log) = &mut self.log else {
-            return Ok(());
-        };
-        if log.claim()? == Freshness::Stale {
-            let caught_up = Transcript::fold(&log.read().inspect_err(|_| drop(log.release()))?);
-            // This window goes on with the mode and model that it shows, whatever another one chose.
-            let own = std::mem::replace(&mut self.transcript, caught_up).choices;
-            if own != self.transcript.choices {
-                self.transcript.choices = own.clone();
-                log.push(Entry::Choices(own));
-            }
-        }
-        Ok(())
-    }
-
-    /// A log with unsaved entries stays claimed, so that no other window writes past them.
-    fn release(&mut self) -> Option<std::fs::File> {
-        self.log
-            .as_mut()
-            .filter(|log| !log.has_pending())?
-            .release()
-    }
-
-    /// Returns what to tell the user, if saving has just stopped working.
-    fn append(&mut self, entry: &Entry) -> Option<String> {
-        // Between turns the file may be another window's. The entry then waits for our next turn.
-        if !self.in_turn && self.log.as_ref().is_some_and(Log::has_file) {
-            let _ = self.claim();
-        }
-        self.transcript.apply(entry);
-        let log = self.log.as_mut()?;
-        log.push(entry.clone());
-        let flushed = log.flush();
-        if !self.in_turn {
-            self.release();
-        }
-        self.save_failed &= self.log.as_ref().is_some_and(Log::has_pending);
-        self.report(flushed.err()?.into())
-    }
-
-    fn report(&mut self, error: store::Error) -> Option<String> {
-        let next = "It goes on in memory, and is saved as soon as that works again.";
-        (!std::mem::replace(&mut self.save_failed, true))
-            .then(|| format!("This conversation is not being saved. {error}. {next}"))
-    }
+pub struct Fork {
+    pub id: SessionId,
+    pub title: String,
 }
 
 impl Journal {
     pub fn new(host: Arc<dyn Host>, log: Log, entries: &[Entry]) -> Arc<Self> {
-        Self::build(host, Some(log), Transcript::fold(entries), None)
+        Self::build(host, Writer::new(Some(log), entries), None)
     }
 
     pub fn child(self: &Arc<Self>, host: Arc<dyn Host>, entries: &[Entry]) -> Arc<Self> {
-        Self::build(host, None, Transcript::fold(entries), Some(self.clone()))
+        Self::build(host, Writer::new(None, entries), Some(self.clone()))
     }
 
-    fn build(
-        host: Arc<dyn Host>,
-        log: Option<Log>,
-        transcript: Transcript,
-        parent: Option<Arc<Self>>,
-    ) -> Arc<Self> {
-        let state = Mutex::new(State {
-            transcript,
-            log,
-            in_turn: false,
-            save_failed: false,
-            announced: HashSet::new(),
-        });
+    fn build(host: Arc<dyn Host>, writer: Arc<Writer>, parent: Option<Arc<Self>>) -> Arc<Self> {
         Arc::new(Self {
             host,
             choices_changed: Notify::new(),
-            save_failed: Notify::new(),
-            state,
+            writer,
+            announced: Mutex::default(),
             parent,
         })
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&Transcript) -> T) -> T {
-        look(&self.state.lock().transcript)
+        look(&self.writer.state.lock().transcript)
     }
 
     /// The session's own journal.
@@ -142,96 +79,80 @@ impl Journal {
     }
 
     pub fn header(&self) -> Option<Header> {
-        self.state.lock().log.as_ref().map(|log| log.header.clone())
+        self.writer.state.lock().header.clone()
     }
 
     /// Every entry, from the file.
-    pub fn entries(&self) -> Result<Vec<Entry>, store::Error> {
-        self.state
-            .lock()
-            .log
-            .as_mut()
-            .map_or(Ok(Vec::new()), Log::read)
+    pub async fn entries(&self) -> Result<Vec<Entry>, store::Error> {
+        self.writer.entries().await
     }
 
     /// Takes the file for a turn, catching up with any other window. A first `title` makes the file.
     pub async fn begin(&self, title: Option<&str>) -> Result<Writing<'_>, store::Error> {
-        let warning = {
-            let mut state = self.state.lock();
-            state.save_failed = false;
-            if let Some(log) = state.log.as_mut().filter(|log| !log.has_file()) {
-                let Some(title) = title else {
-                    return Ok(Writing(self));
-                };
-                log.header.title = title.to_owned();
-            }
-            let warning = match state.claim() {
-                Err(error @ store::Error::Io(_)) => state.report(error),
-                other => other.map(|()| None)?,
-            };
-            state.in_turn = true;
-            warning
-        };
-        self.warn(warning).await;
-        Ok(Writing(self))
+        let writing = Writing(self);
+        self.writer.begin_turn(title).await?;
+        self.tell_of_failure().await;
+        Ok(writing)
     }
 
+    /// Does not wait for the disk. Call [`saved`](Self::saved) before anything that must not happen unrecorded.
     pub async fn record(&self, mut entry: Entry) {
         scrub(&mut entry);
-        let warning = self.state.lock().append(&entry);
-        let parent_warning = self
-            .parent
-            .as_ref()
-            .zip(aside(&entry))
-            .and_then(|(_, aside)| self.root().state.lock().append(&aside));
+        self.writer.append(&entry);
+        if self.parent.is_some()
+            && let Some(aside) = aside(&entry)
+        {
+            self.root().writer.append(&aside);
+        }
         for event in host::render(&entry, Delivery::Live) {
             self.host.show(event).await;
         }
-        self.warn(warning.or(parent_warning)).await;
+        if self.root().writer.backlog() > MAX_BACKLOG {
+            self.saved().await;
+        }
     }
 
-    /// Tries to save the entries that could not be saved when they came. Returns whether none is left.
-    pub fn save_pending(&self) -> bool {
-        let state = &mut *self.state.lock();
-        // A session with no prompt yet has no title, and is not meant to have a file.
-        if state
-            .log
-            .as_ref()
-            .is_none_or(|log| !log.has_pending() || log.header.title.is_empty())
-        {
-            return true;
+    /// Returns once all that was recorded is in the session's file, or cannot be: the user has been told of a disk
+    /// that fails, and entries wait while another window has the file.
+    pub async fn saved(&self) {
+        let root = self.root();
+        if root.writer.backlog() > 0 {
+            root.writer.save().await;
         }
-        let is_saved =
-            state.claim().is_ok() && state.log.as_mut().is_some_and(|log| log.flush().is_ok());
-        if !state.in_turn {
-            state.release();
-        }
-        state.save_failed &= !is_saved;
-        is_saved
+        root.tell_of_failure().await;
+    }
+
+    /// Also tries the entries that could not be saved when they came. Returns whether none is left.
+    pub async fn save_pending(&self) -> bool {
+        self.writer.save().await
     }
 
     /// After a failed save, tries again until it works. An editor may kill the agent without a word, so the end of
     /// the session is too late for that. Never returns.
     pub async fn keep_saving(self: Arc<Self>) {
-        const PAUSE: std::time::Duration = std::time::Duration::from_secs(1);
         loop {
-            self.save_failed.notified().await;
-            while !self.save_pending() {
-                tokio::time::sleep(PAUSE).await;
+            self.writer.failed.notified().await;
+            self.tell_of_failure().await;
+            while !self.save_pending().await {
+                tokio::time::sleep(RETRY_PAUSE).await;
             }
         }
     }
 
-    async fn warn(&self, warning: Option<String>) {
-        if let Some(text) = warning {
-            self.root().save_failed.notify_one();
-            self.host
-                .show(Event::Notice {
-                    text: &text,
-                    delivery: Delivery::Live,
-                })
-                .await;
-        }
+    async fn tell_of_failure(&self) {
+        let Some(error) = self.writer.state.lock().untold_failure.take() else {
+            return;
+        };
+        let text = format!(
+            "This conversation is not being saved. {error}. It goes on in memory, and is saved as soon as that works \
+             again."
+        );
+        self.host
+            .show(Event::Notice {
+                text: &text,
+                delivery: Delivery::Live,
+            })
+            .await;
     }
 
     pub async fn choose(&self, change: impl FnOnce(&mut Choices)) {
@@ -241,7 +162,6 @@ impl Journal {
         self.choices_changed.notify_one();
     }
 
-    /// Tells the user.
     pub async fn tell_user(&self, text: impl Into<String>) {
         self.record(Entry::Remark(Remark::Notice(text.into())))
             .await;
@@ -250,13 +170,12 @@ impl Journal {
     /// Tells the user those of `texts` that they have not heard since the session was opened.
     pub async fn tell_user_once(&self, texts: Vec<String>) {
         for text in texts {
-            if self.root().state.lock().announced.insert(text.clone()) {
+            if self.root().announced.lock().insert(text.clone()) {
                 self.tell_user(text).await;
             }
         }
     }
 
-    /// Tells the model.
     pub async fn tell_model(&self, text: impl Into<String>) {
         self.record(Entry::Note(Arc::new(Note {
             text: text.into(),
@@ -268,12 +187,22 @@ impl Journal {
     /// Takes back the last turn's messages.
     pub async fn undo(&self) -> Result<(), store::Error> {
         self.record(Entry::Undo {}).await;
-        let entries = self.entries()?;
-        self.state.lock().transcript = Transcript::fold(&entries);
-        Ok(())
+        self.writer.refold().await
+    }
+
+    /// Copies the session to a new one, which shares `contents`. `None` before the first prompt.
+    pub async fn fork(&self, contents: Arc<Contents>) -> Result<Option<Fork>, store::Error> {
+        let Some(mut header) = self.header().filter(|header| !header.title.is_empty()) else {
+            return Ok(None);
+        };
+        header.title += " (fork)";
+        let title = header.title.clone();
+        let id = self.writer.copy(header, contents).await?;
+        Ok(Some(Fork { id, title }))
     }
 }
 
+/// What the session's own journal keeps of a child's entry.
 fn aside(entry: &Entry) -> Option<Entry> {
     let (effects, usage) = match entry {
         Entry::Answer(answer) => (Effects::default(), answer.usage.clone()),

@@ -5,3 +5,4 @@ pub mod host;
 pub mod journal;
 pub mod store;
 pub mod transcript;
+mod writer;

@@ -1,16 +1,21 @@
 //! The lines of a session file: a header, then one entry each. A large entry lies in a file of its own.
 
+use std::collections::HashMap;
 use std::io::{BufRead, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use strum::VariantNames;
 
-use super::{Error, TRANSCRIPT};
+use super::mirror::Mirror;
+use super::{Error, schema};
 use crate::base::text::Digest;
 use crate::base::{disk, secrets};
 use crate::conversation::transcript::Entry;
 
+pub const TRANSCRIPT: &str = "transcript.jsonl";
 pub const VERSION: u32 = 2;
 const MAX_LINE: usize = 256 << 10;
 
@@ -49,7 +54,7 @@ pub fn line(value: &impl Serialize) -> io::Result<String> {
 
 /// The line for `entry`. A blob is written here, before the line that points to it.
 pub fn encode(folder: &Path, entry: &Entry) -> io::Result<String> {
-    let whole = line(entry)?;
+    let whole = line(&schema::Entry::of(entry))?;
     if whole.len() <= MAX_LINE {
         return Ok(whole);
     }
@@ -58,17 +63,47 @@ pub fn encode(folder: &Path, entry: &Entry) -> io::Result<String> {
     line(&Pointer { blob })
 }
 
-fn decode(folder: &Path, line: &[u8]) -> io::Result<Entry> {
-    if !line.starts_with(b"{\"blob\"") {
-        return Ok(serde_json::from_slice(line)?);
+fn read_blob(folder: &Path, pointer: &[u8]) -> io::Result<Vec<u8>> {
+    let Pointer { blob } = serde_json::from_slice(pointer)?;
+    let name = Path::new(&blob).file_name().unwrap_or_default();
+    let path = folder.join("blobs").join(name);
+    fs::read(&path).map_err(|error| io::Error::other(format!("{}: {error}", path.display())))
+}
+
+fn decode(folder: &Path, number: usize, line: &[u8]) -> Result<Entry, Error> {
+    let blob;
+    let json = if line.starts_with(b"{\"blob\"") {
+        blob = read_blob(folder, line).map_err(|error| damaged(folder, number, error))?;
+        &blob
+    } else {
+        line
+    };
+    match serde_json::from_slice::<schema::Entry>(json) {
+        Ok(entry) => Ok(entry.into_runtime()),
+        Err(error) => match unknown_kind(json) {
+            Some(kind) => Err(Error::NewerEntry(kind)),
+            None => Err(damaged(folder, number, error)),
+        },
     }
-    let Pointer { blob } = serde_json::from_slice(line)?;
-    let path = folder
-        .join("blobs")
-        .join(Path::new(&blob).file_name().unwrap_or_default());
-    let bytes = fs::read(&path)
-        .map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
-    Ok(serde_json::from_slice(&bytes)?)
+}
+
+/// The key of a line that has the form of an entry, if this release has no such entry.
+fn unknown_kind(json: &[u8]) -> Option<String> {
+    let object: HashMap<String, IgnoredAny> = serde_json::from_slice(json).ok()?;
+    if object.len() != 1 {
+        return None;
+    }
+    object
+        .into_keys()
+        .find(|key| !schema::Entry::VARIANTS.contains(&key.as_str()))
+}
+
+fn damaged(folder: &Path, line: usize, cause: impl ToString) -> Error {
+    Error::Damaged {
+        path: folder.join(TRANSCRIPT),
+        line,
+        cause: cause.to_string(),
+    }
 }
 
 pub struct Parsed {
@@ -83,47 +118,35 @@ pub fn parse(folder: &Path, bytes: &[u8]) -> Result<Parsed, Error> {
     struct Versioned {
         format: u32,
     }
-    let damaged = |line: usize, cause: io::Error| Error::Damaged {
-        path: folder.join(TRANSCRIPT),
-        line,
-        cause: cause.to_string(),
-    };
-    let mut length = 0;
-    let mut lines = memchr::memchr_iter(b'\n', bytes)
-        .map(|end| &bytes[std::mem::replace(&mut length, end + 1)..end]);
-    let first = lines.next().ok_or(Error::Missing)?;
+
+    let length = memchr::memrchr(b'\n', bytes).ok_or(Error::Missing)? + 1;
+    let mut start = 0;
+    let mut lines = memchr::memchr_iter(b'\n', bytes).map(|end| {
+        let line = &bytes[start..end];
+        start = end + 1;
+        line
+    });
+
+    let first = lines.next().unwrap_or_default();
     let first = first.strip_prefix("\u{feff}".as_bytes()).unwrap_or(first);
     let Versioned { format } =
-        serde_json::from_slice(first).map_err(|error| damaged(1, error.into()))?;
+        serde_json::from_slice(first).map_err(|error| damaged(folder, 1, error))?;
     if format > VERSION {
         return Err(Error::Newer(format));
     }
-    let header = serde_json::from_slice(first).map_err(|error| damaged(1, error.into()))?;
-    let numbered = lines
-        .zip(2..)
-        .filter(|(line, _)| !line.trim_ascii().is_empty());
-    let entries =
-        numbered.map(|(line, number)| decode(folder, line).map_err(|error| damaged(number, error)));
-    let mut entries: Vec<_> = entries.collect::<Result<_, _>>()?;
-    entries.iter_mut().for_each(recover_job_id);
+    let header = serde_json::from_slice(first).map_err(|error| damaged(folder, 1, error))?;
+
+    let mut entries = Vec::new();
+    for (line, number) in lines.zip(2..) {
+        if !line.trim_ascii().is_empty() {
+            entries.push(decode(folder, number, line)?);
+        }
+    }
     Ok(Parsed {
         header,
         entries,
         length: length as u64,
     })
-}
-
-/// Format 1 has a job's id only in the text for the model.
-fn recover_job_id(entry: &mut Entry) {
-    if let Entry::Finished { outcome, .. } = entry
-        && outcome.effects.job.is_none()
-        && let Some(start) = outcome
-            .text
-            .strip_suffix(". You will be told when it ends.]")
-        && let Some(Ok(id)) = start.rsplit(' ').next().map(str::parse)
-    {
-        std::sync::Arc::make_mut(outcome).effects.job = Some(id);
-    }
 }
 
 /// Raises the format in a file's header, before the first entry that an older release could misread. Every older
@@ -147,9 +170,34 @@ pub fn raise_version(file: &mut fs::File) -> io::Result<()> {
 mod tests {
     use super::*;
 
+    const FORMAT_1: &str = include_str!("../../../tests/fixtures/format-1.jsonl");
+
+    #[test]
+    fn entries_are_written_as_they_were_read() {
+        let json = |line: &str| serde_json::from_str::<serde_json::Value>(line).unwrap();
+        let entries = parse(Path::new(""), FORMAT_1.as_bytes()).unwrap().entries;
+        for (entry, line) in entries.iter().zip(FORMAT_1.lines().skip(1)) {
+            let mut expected = json(line);
+            if let Some(outcome) = expected.pointer_mut("/finished/outcome") {
+                outcome.as_object_mut().unwrap().remove("seen");
+            }
+            assert_eq!(json(&encode(Path::new(""), entry).unwrap()), expected);
+        }
+    }
+
+    #[test]
+    fn an_unknown_entry_is_newer_and_a_broken_one_is_damage() {
+        let error = |line| parse(Path::new(""), format!("{FORMAT_1}{line}\n").as_bytes()).err();
+        assert!(matches!(error(r#"{"redo":{}}"#), Some(Error::NewerEntry(kind)) if kind == "redo"));
+        assert!(matches!(
+            error(r#"{"note":7}"#),
+            Some(Error::Damaged { .. })
+        ));
+    }
+
     #[test]
     fn every_byte_prefix_holds_exactly_its_whole_lines() {
-        let fixture = include_bytes!("../../../tests/fixtures/format-1.jsonl");
+        let fixture = FORMAT_1.as_bytes();
         let all = parse(Path::new(""), fixture).unwrap().entries;
         for end in 0..fixture.len() {
             let lines = memchr::memchr_iter(b'\n', &fixture[..end]).count();

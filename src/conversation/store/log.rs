@@ -4,7 +4,8 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use super::{Error, Header, TRANSCRIPT, format};
+use super::format::{self, Header, TRANSCRIPT};
+use super::{Error, SessionId};
 use crate::base::disk;
 use crate::conversation::transcript::Entry;
 
@@ -16,7 +17,7 @@ pub enum Freshness {
 }
 
 pub struct Log {
-    folder: PathBuf,
+    pub folder: PathBuf,
     pub header: Header,
     /// How much of the file this log has read or written. Zero until there is a file.
     length: u64,
@@ -31,7 +32,7 @@ struct Claim {
 }
 
 /// A file of its own, since on Windows a lock also shuts out readers.
-pub(super) struct Lock(File);
+struct Lock(File);
 
 impl Drop for Lock {
     fn drop(&mut self) {
@@ -40,7 +41,7 @@ impl Drop for Lock {
     }
 }
 
-pub(super) fn lock(folder: &Path) -> Result<Lock, Error> {
+fn lock(folder: &Path) -> Result<Lock, Error> {
     let file = disk::private().open(folder.join("lock"))?;
     match file.try_lock() {
         Ok(()) => Ok(Lock(file)),
@@ -103,16 +104,16 @@ impl Log {
         })
     }
 
-    /// Gives up the right to write, and returns the file for the caller to sync.
-    pub fn release(&mut self) -> Option<File> {
-        self.claim.take().map(|claim| claim.file)
+    /// Gives up the right to write.
+    pub fn release(&mut self) {
+        self.claim = None;
     }
 
     pub fn has_pending(&self) -> bool {
         !self.pending.is_empty()
     }
 
-    /// Every entry, saved or not.
+    /// Every entry, saved or not. A claimed log also cuts off a torn last line, and goes on from there.
     pub fn read(&mut self) -> Result<Vec<Entry>, Error> {
         let mut entries = Vec::new();
         if self.has_file() {
@@ -129,8 +130,15 @@ impl Log {
         Ok(entries)
     }
 
-    pub fn push(&mut self, entry: Entry) {
-        self.pending.push(entry);
+    pub fn extend(&mut self, entries: Vec<Entry>) {
+        self.pending.extend(entries);
+    }
+
+    /// Opens the file anew, so that it can be synced without holding up this log.
+    pub fn reopen(&self) -> io::Result<File> {
+        File::options()
+            .append(true)
+            .open(self.folder.join(TRANSCRIPT))
     }
 
     /// Writes what is pending, if the log is claimed. After a failure the file is whole, and nothing is dropped.
@@ -153,10 +161,22 @@ impl Log {
             lines += &format::encode(&self.folder, entry)?;
         }
         file.seek(SeekFrom::Start(self.length))?;
-        file.write_all(lines.as_bytes())
-            .inspect_err(|_| drop(file.set_len(self.length)))?;
+        if let Err(error) = file.write_all(lines.as_bytes()) {
+            let _ = file.set_len(self.length);
+            return Err(error);
+        }
         self.length += lines.len() as u64;
         self.pending.clear();
         Ok(())
     }
+}
+
+pub fn delete(sessions: &Path, id: SessionId) -> Result<(), Error> {
+    let folder = id.folder(sessions);
+    if !folder.exists() {
+        return Ok(());
+    }
+    // Windows cannot remove a folder while a file in it is open, so the lock is only tried.
+    drop(lock(&folder)?);
+    Ok(fs::remove_dir_all(folder)?)
 }

@@ -1,35 +1,25 @@
-//! A model's message, as it is stored.
+//! A model's message.
 
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Answer {
     /// The id of the model that wrote it, whatever its effort.
     pub author: String,
     /// The server's uid for the author at its effort. Older files lack it.
-    #[serde(skip_serializing_if = "is_default")]
     pub author_uid: String,
     pub message_id: String,
-    #[serde(skip_serializing_if = "is_default")]
     pub thinking: String,
-    #[serde(skip_serializing_if = "is_default")]
     pub text: String,
-    #[serde(skip_serializing_if = "is_default")]
     pub seal: ThinkingSignature,
-    #[serde(skip_serializing_if = "is_default")]
     pub calls: Vec<Call>,
     pub usage: Usage,
     /// The stream broke, so this was shown but is no part of the model's history.
-    #[serde(skip_serializing_if = "is_default")]
     pub abandoned: bool,
 }
 
 /// What only the author of an answer may get back.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ThinkingSignature {
     pub signature: String,
     pub signature_type: String,
@@ -37,7 +27,6 @@ pub struct ThinkingSignature {
     pub output_id: String,
     pub thinking_id: String,
     pub phase: String,
-    #[serde(with = "super::change::base64_bytes")]
     pub gemini: Vec<u8>,
 }
 
@@ -61,7 +50,7 @@ impl CallKey {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Call {
     pub key: CallKey,
     pub id: String,
@@ -69,8 +58,7 @@ pub struct Call {
     pub arguments: Arguments,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Arguments {
     /// The text of a JSON object, as the model wrote it.
     Object(String),
@@ -87,26 +75,19 @@ impl Arguments {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Usage {
     pub input: u64,
     pub output: u64,
     pub cache_read: u64,
     pub cache_write: u64,
     /// An estimate from the roster's prices.
-    #[serde(skip_serializing_if = "is_default")]
     pub dollars: f64,
-    #[serde(skip_serializing_if = "is_default")]
     pub credits: u64,
-    #[serde(skip_serializing_if = "is_default")]
     pub acus: f64,
-    #[serde(skip_serializing_if = "is_default")]
     pub quota_basis_points: u64,
-    #[serde(skip_serializing_if = "is_default")]
     pub overage_cents: u64,
     /// The model that the server says it used.
-    #[serde(skip_serializing_if = "is_default")]
     pub served_by: String,
 }
 

@@ -2,13 +2,10 @@
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
 use crate::base::text::Digest;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Change {
-    #[serde(with = "crate::base::stored_path")]
     pub path: PathBuf,
     /// What the change left. `None` if it deleted the file.
     pub after: Option<Digest>,
@@ -18,8 +15,7 @@ pub struct Change {
     pub mode: Option<u32>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Earlier {
     Stored(Digest),
     /// Only in sessions that began in format 1.
@@ -27,12 +23,11 @@ pub enum Earlier {
 }
 
 /// The old content: the new one's first `head` bytes, then `middle`, then its last `tail` bytes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Splice {
-    head: usize,
-    #[serde(with = "base64_bytes")]
-    middle: Vec<u8>,
-    tail: usize,
+    pub head: usize,
+    pub middle: Vec<u8>,
+    pub tail: usize,
 }
 
 /// How many bytes two contents share at their start, and how many more at their end.
@@ -79,22 +74,6 @@ impl Splice {
     pub fn apply(&self, new: &[u8]) -> Option<Vec<u8>> {
         let end = new.len().checked_sub(self.tail)?;
         Some([new.get(..self.head)?, &self.middle, &new[end..]].concat())
-    }
-}
-
-pub(super) mod base64_bytes {
-    use base64::Engine;
-    use base64::prelude::BASE64_STANDARD;
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
-        BASE64_STANDARD
-            .decode(String::deserialize(deserializer)?)
-            .map_err(serde::de::Error::custom)
     }
 }
 

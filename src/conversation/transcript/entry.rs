@@ -1,17 +1,13 @@
-//! The entries of a transcript. Their serialised form is the session file format: see `docs/sessions.md`.
+//! The entries of a transcript. `store/schema.rs` says how each is saved.
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Answer, CallKey, CallView, Effects, Outcome, Usage, is_default};
+use super::{Answer, CallKey, CallView, Effects, Outcome, Usage};
 use crate::base::image::Image;
 use crate::base::text::Digest;
 use crate::conversation::choices::Choices;
 
-/// Every variant has fields or braces, so that every line of the file is a JSON object.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Entry {
     Prefix(Arc<Prefix>),
     Choices(Choices),
@@ -42,7 +38,6 @@ pub enum Entry {
     /// The server refused this model's signatures, so they are left out from here on. An entry in an older file names
     /// no model and has no effect: the next refusal shows which model it was.
     Unsigned {
-        #[serde(default)]
         model: String,
     },
     /// Takes back the last turn that still stands.
@@ -50,7 +45,7 @@ pub enum Entry {
 }
 
 /// What every request starts with. It is stored so that the server's cache survives a restart.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Prefix {
     pub system: String,
     pub tools: Vec<ToolSpec>,
@@ -58,17 +53,15 @@ pub struct Prefix {
     pub told: Vec<InstructionVersion>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
     pub schema: serde_json::Value,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub audience: Audience,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Audience {
     #[default]
     Every,
@@ -76,21 +69,18 @@ pub enum Audience {
 }
 
 /// A standing instruction that the model has: what it is about, and which text it was.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct InstructionVersion {
     pub topic: String,
     pub digest: Digest,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Prompt {
     /// What the user wrote.
     pub typed: String,
     /// What the model reads, where attachments or a workflow make that differ.
-    #[serde(skip_serializing_if = "is_default")]
     pub expanded: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub images: Vec<Image>,
 }
 
@@ -108,21 +98,19 @@ impl Prompt {
 }
 
 /// Read by the model, and not shown. One with `told` outlives a compaction.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Note {
     pub text: String,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub told: Option<InstructionVersion>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Compaction {
     pub key: CallKey,
     /// The model's own summary, which the user is shown.
     pub summary: String,
     /// The user's words from the part that was replaced, oldest first.
     pub words: Vec<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub images: Vec<Image>,
     /// The plan, files, jobs and last error, gathered without a model.
     pub facts: String,
@@ -130,8 +118,7 @@ pub struct Compaction {
     pub kept: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Remark {
     /// A slash command, as typed.
     Command(Arc<Prompt>),

@@ -22,14 +22,34 @@ pub enum Item {
 #[derive(Clone)]
 pub struct Step {
     pub answer: Arc<Answer>,
-    progress: Vec<Progress>,
+    pub(super) progress: Vec<Progress>,
 }
 
 #[derive(Clone)]
-pub enum Progress {
+pub(super) enum Progress {
     Waiting,
     Started,
-    Finished(Arc<Outcome>),
+    Finished {
+        outcome: Arc<Outcome>,
+        wrote_files: bool,
+    },
+}
+
+impl Progress {
+    /// Keeps only what the model's history needs. Diffs and effects are read from the store when they are wanted.
+    pub(super) fn finished(outcome: &Outcome) -> Self {
+        Self::Finished {
+            outcome: Arc::new(Outcome {
+                status: outcome.status,
+                text: outcome.text.clone(),
+                images: outcome.images.clone(),
+                seen: outcome.seen.clone(),
+                exit_code: outcome.exit_code,
+                ..Outcome::default()
+            }),
+            wrote_files: !outcome.effects.changes.is_empty(),
+        }
+    }
 }
 
 impl Step {
@@ -46,7 +66,7 @@ impl Step {
         }
     }
 
-    /// Each call with its result, in the model's order.
+    /// Each call with its result, in the model's order. A result has no diffs, effects or plan.
     pub fn results(&self) -> impl DoubleEndedIterator<Item = (&Call, Arc<Outcome>)> {
         self.answer
             .calls
@@ -54,13 +74,13 @@ impl Step {
             .zip(self.progress.iter().map(|progress| match progress {
                 Progress::Waiting => Arc::new(Outcome::failure(NOT_RUN)),
                 Progress::Started => Arc::new(Outcome::failure(INTERRUPTED)),
-                Progress::Finished(outcome) => outcome.clone(),
+                Progress::Finished { outcome, .. } => outcome.clone(),
             }))
     }
 
-    pub(super) fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
+    fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
         self.progress.iter().filter_map(|progress| match progress {
-            Progress::Finished(outcome) => Some(&**outcome),
+            Progress::Finished { outcome, .. } => Some(&**outcome),
             _ => None,
         })
     }
@@ -85,6 +105,7 @@ impl Item {
         }
     }
 
+    /// One that has left the request for good has an empty `base64`.
     pub fn images(&self) -> impl Iterator<Item = &Image> {
         let own = match self {
             Self::User(prompt) => &prompt.images[..],
@@ -97,6 +118,33 @@ impl Item {
                 .flat_map(Step::outcomes)
                 .flat_map(|outcome| &outcome.images),
         )
+    }
+
+    /// Frees the bytes of the first `count` images.
+    pub(super) fn free_images(&mut self, count: usize) {
+        if self
+            .images()
+            .take(count)
+            .all(|image| image.base64.is_empty())
+        {
+            return;
+        }
+        let mut images = Vec::new();
+        match self {
+            Self::User(prompt) => images.extend(&mut Arc::make_mut(prompt).images),
+            Self::Summary(compaction) => images.extend(&mut Arc::make_mut(compaction).images),
+            Self::Note(_) => {}
+            Self::Step(step) => {
+                for progress in &mut step.progress {
+                    if let Progress::Finished { outcome, .. } = progress {
+                        images.extend(&mut Arc::make_mut(outcome).images);
+                    }
+                }
+            }
+        }
+        for image in images.into_iter().take(count) {
+            image.base64 = String::new();
+        }
     }
 
     pub fn tokens(&self) -> u64 {

@@ -1,28 +1,21 @@
-//! How a call is shown and what came of it, as they are stored.
+//! How a call is shown and what came of it.
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use super::{Change, Seen, is_default};
+use super::{Change, Seen};
 use crate::base::image::Image;
 use crate::base::text;
 
 /// How a call appears in the editor.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct CallView {
     pub title: String,
     pub kind: Kind,
-    #[serde(
-        default,
-        skip_serializing_if = "is_default",
-        with = "crate::base::stored_path::list"
-    )]
     pub locations: Vec<PathBuf>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub line: Option<u32>,
     /// All that a user must see to approve it, where the title cannot hold that.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub detail: Option<String>,
 }
 
@@ -38,8 +31,7 @@ impl CallView {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Read,
     Edit,
@@ -51,32 +43,28 @@ pub enum Kind {
     Other,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Status {
+    #[default]
+    Done,
+    Failed,
+    Refused,
+    Cancelled,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outcome {
-    #[serde(skip_serializing_if = "is_default")]
-    pub failed: bool,
+    pub status: Status,
     /// What the model reads.
     pub text: String,
-    #[serde(skip_serializing_if = "is_default")]
+    /// What the user sees in place of `text`.
+    pub shown: Option<String>,
     pub images: Vec<Image>,
-    #[serde(skip_serializing_if = "is_default")]
     pub diffs: Vec<Diff>,
-    #[serde(skip_serializing_if = "is_default")]
     pub effects: Effects,
-    /// Format 1's `seen` is passed over, since it took a file's last page for all of it.
-    #[serde(skip_serializing_if = "is_default", rename = "shown")]
     pub seen: Vec<Seen>,
-    #[serde(skip_serializing_if = "is_default")]
     pub plan: Option<Vec<PlanEntry>>,
-    #[serde(skip_serializing_if = "is_default")]
     pub exit_code: Option<i32>,
-    /// The turn ends here, since the model has asked something in the chat.
-    #[serde(skip_serializing_if = "is_default")]
-    pub awaits_user: bool,
-    /// A redirect: the call goes on with these arguments, which are judged anew. Never stored.
-    #[serde(skip)]
-    pub follow_with: Option<serde_json::Value>,
 }
 
 impl Outcome {
@@ -89,27 +77,28 @@ impl Outcome {
 
     pub fn failure(text: impl Into<String>) -> Self {
         Self {
-            failed: true,
+            status: Status::Failed,
             ..Self::success(text)
         }
+    }
+
+    pub fn failed(&self) -> bool {
+        self.status != Status::Done
     }
 }
 
 /// What a call did to the world, for `/undo`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Effects {
     pub changes: Vec<Change>,
     /// Commands and MCP calls, which cannot be taken back.
     pub lasting: Vec<String>,
     /// The id of the job that it started.
-    #[serde(skip_serializing_if = "is_default")]
     pub job: Option<u32>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Diff {
-    #[serde(with = "crate::base::stored_path")]
     pub path: PathBuf,
     pub old: Option<String>,
     pub new: String,
@@ -126,14 +115,14 @@ impl Diff {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 pub struct PlanEntry {
     #[serde(alias = "step")]
     pub content: String,
     pub status: PlanStatus,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PlanStatus {
     #[serde(alias = "todo")]

@@ -3,17 +3,13 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
 use crate::base::text::Digest;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Seen {
-    #[serde(with = "crate::base::stored_path")]
     pub path: PathBuf,
     pub version: Digest,
     /// The lines that were not shown in full, counted from 1 and in order.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub missing: Vec<Range<u32>>,
 }
 
