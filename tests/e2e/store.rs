@@ -407,3 +407,19 @@ fn a_window_keeps_the_mode_that_it_shows() {
     world.use_tools(first.answer_with("reject_once"), [exec("touch made")]);
     assert!(!world.exists("made"));
 }
+
+#[test]
+fn small_edits_at_both_ends_of_a_large_file_store_only_their_lines() {
+    let world = world();
+    let middle = "unchanged line\n".repeat(20_000);
+    world.write("big", format!("v1\n{middle}v1\n"));
+    let mut session = world.session();
+    let input =
+        json!({ "path": "big", "old_string": "v1", "new_string": "v2", "replace_all": true });
+    world.use_tools(&mut session, [("edit", input)]);
+    let transcript = world.transcript(&session.id);
+    assert!(!transcript.with_file_name("blobs").exists());
+    assert!(fs::metadata(transcript).unwrap().len() < 50_000);
+    session.say("/undo");
+    assert_eq!(world.read("big"), format!("v1\n{middle}v1\n"));
+}
