@@ -3,7 +3,8 @@
 use prost::Message;
 use serde::de::IgnoredAny;
 
-use super::{Error, ErrorKind, Target, wire};
+use super::wire::{self, StopReason};
+use super::{Error, ErrorKind, Target};
 use crate::base::{secrets, text};
 use crate::cascade::connect::{Envelope, Stream};
 use crate::conversation::transcript::{Answer, Arguments, Call, CallKey};
@@ -30,7 +31,7 @@ pub enum Delta {
 }
 
 pub struct AnswerStream {
-    stream: Option<Stream>,
+    stream: Stream,
     fold: Fold,
     end: Option<Result<Finish, Error>>,
 }
@@ -38,7 +39,7 @@ pub struct AnswerStream {
 impl AnswerStream {
     pub(super) fn new(stream: Stream) -> Self {
         Self {
-            stream: Some(stream),
+            stream,
             fold: Fold::default(),
             end: None,
         }
@@ -46,9 +47,7 @@ impl AnswerStream {
 
     /// Waits for more of the answer, and folds every frame that has come. Safe to cancel.
     pub async fn advance(&mut self) {
-        let Some(stream) = &mut self.stream else {
-            return;
-        };
+        let stream = &mut self.stream;
         let step = async {
             if !stream.fill().await? {
                 return self.fold.finish(false).map(Some);
@@ -61,7 +60,10 @@ impl AnswerStream {
             }
             Ok(None)
         };
-        self.end = step.await.transpose();
+        self.end = step
+            .await
+            .inspect_err(|error| error.log("GetChatMessage"))
+            .transpose();
     }
 
     /// The text that has come since the last call.
@@ -83,8 +85,8 @@ impl AnswerStream {
 
     /// The answer so far. It has calls only after a `finish`, and they can run only after a complete one.
     pub async fn into_answer(self, target: &Target, finish: Option<Finish>) -> Answer {
-        if let Some(stream) = self.stream.filter(|_| finish.is_some()) {
-            stream.finish().await;
+        if finish.is_some() {
+            self.stream.finish().await;
         }
         let mut answer = self.fold.into_answer(finish);
         answer.author.clone_from(&target.id);
@@ -97,6 +99,7 @@ impl AnswerStream {
     }
 }
 
+/// A call that the model is still writing.
 struct Draft {
     key: CallKey,
     id: String,
@@ -125,9 +128,8 @@ impl Fold {
             self.answer.thinking += &piece;
             match self.deltas.last_mut() {
                 Some(Delta::Thinking(waiting)) => *waiting += &piece,
-                _ => self
-                    .deltas
-                    .extend((!piece.is_empty()).then_some(Delta::Thinking(piece))),
+                _ if piece.is_empty() => {}
+                _ => self.deltas.push(Delta::Thinking(piece)),
             }
         }
         if !frame.delta_text.is_empty() {
@@ -136,14 +138,13 @@ impl Fold {
             self.answer.text += &piece;
             match self.deltas.last_mut() {
                 Some(Delta::Text(waiting)) => *waiting += &piece,
-                _ => self
-                    .deltas
-                    .extend((!piece.is_empty()).then_some(Delta::Text(piece))),
+                _ if piece.is_empty() => {}
+                _ => self.deltas.push(Delta::Text(piece)),
             }
         }
-        std::mem::take(&mut frame.delta_tool_calls)
-            .into_iter()
-            .for_each(|delta| self.call(delta));
+        for delta in std::mem::take(&mut frame.delta_tool_calls) {
+            self.call(delta);
+        }
         self.details(frame);
         let Answer {
             text,
@@ -152,15 +153,8 @@ impl Fold {
             ..
         } = &self.answer;
         let size = text.len() + thinking.len() + seal.signature.len() + seal.gemini.len();
-        if size
-            + self
-                .calls
-                .iter()
-                .map(|call| call.arguments.len())
-                .sum::<usize>()
-            > MAX_ANSWER
-            || self.calls.len() > MAX_CALLS
-        {
+        let arguments: usize = self.calls.iter().map(|call| call.arguments.len()).sum();
+        if size + arguments > MAX_ANSWER || self.calls.len() > MAX_CALLS {
             return Err(Error::new(
                 ErrorKind::Other,
                 "The answer is larger than 32 MiB, or has over 1,000 calls",
@@ -210,15 +204,16 @@ impl Fold {
             &mut usage.overage_cents,
             count(frame.committed_overage_cost_cents),
         );
-        keep(
-            &mut usage.acus,
-            Some(frame.committed_acu_cost)
-                .filter(|acus| acus.is_finite())
-                .unwrap_or(0.0),
-        );
+        if frame.committed_acu_cost.is_finite() {
+            keep(&mut usage.acus, frame.committed_acu_cost);
+        }
         keep(&mut usage.served_by, frame.actual_model_uid);
     }
 
+    /// Adds a piece to the newest call, or starts the next call with it.
+    ///
+    /// Vendors differ. A piece may carry the id, the name, both or neither, and its arguments may be what is new or all
+    /// of them so far.
     fn call(&mut self, delta: wire::ToolCall) {
         let wire::ToolCall {
             id,
@@ -231,6 +226,7 @@ impl Fold {
             (true, unnamed) => unnamed,
             (false, true) => open.id == id,
             (false, false) => {
+                // With the same id and name, only a whole object followed by other text shows a second call.
                 let reopens = !piece.starts_with(&open.arguments)
                     && invalid_json_str.is_empty()
                     && is_object(&open.arguments);
@@ -251,6 +247,7 @@ impl Fold {
             return;
         };
         open.invalid |= !invalid_json_str.is_empty();
+        // A piece that repeats all the arguments so far takes their place.
         if !id.is_empty() && piece.starts_with(&open.arguments) {
             open.arguments = piece;
         } else {
@@ -259,15 +256,16 @@ impl Fold {
     }
 
     fn finish(&self, had_trailer: bool) -> Result<Finish, Error> {
-        match self.stop_reason {
-            1 | 3 | 5 | 9 => Ok(Finish::CutShort),
-            11 => Ok(Finish::Filtered),
-            13 => Err(Error::new(
+        use StopReason::{ContentFilter, Incomplete, MaxNewlines, MaxTokens, Partial, Unspecified};
+        match StopReason::try_from(self.stop_reason) {
+            Ok(Incomplete | MaxTokens | MaxNewlines | Partial) => Ok(Finish::CutShort),
+            Ok(ContentFilter) => Ok(Finish::Filtered),
+            Ok(StopReason::Error) => Err(Error::new(
                 ErrorKind::Transient,
                 "The model stopped with an error",
             )),
-            0 if !had_trailer && self.calls.is_empty() => Ok(Finish::Unconfirmed),
-            0 if !had_trailer => Err(Error::new(
+            Ok(Unspecified) if !had_trailer && self.calls.is_empty() => Ok(Finish::Unconfirmed),
+            Ok(Unspecified) if !had_trailer => Err(Error::new(
                 ErrorKind::Transient,
                 "The stream ended before the answer did",
             )),
@@ -279,10 +277,11 @@ impl Fold {
         let Self {
             mut answer, calls, ..
         } = self;
-        for draft in calls
-            .into_iter()
-            .filter(|_| matches!(finish, Some(Finish::Complete | Finish::CutShort)))
-        {
+        if !matches!(finish, Some(Finish::Complete | Finish::CutShort)) {
+            return answer;
+        }
+
+        for draft in calls {
             let json = String::from_utf8_lossy(&draft.arguments);
             let arguments = match serde_json::from_str::<IgnoredAny>(&json) {
                 _ if finish == Some(Finish::CutShort) => Arguments::Unusable(CUT_OFF.into()),

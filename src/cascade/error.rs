@@ -6,6 +6,8 @@ use crate::base::{secrets, text};
 use crate::cascade::connect;
 
 const MAX_MESSAGE: usize = 1000;
+const MAX_LOGGED_WORDS: usize = 160;
+const MAX_TRACE_ID: usize = 64;
 const VAGUE: [&str; 3] = [
     "an internal error occurred",
     "third-party model provider is experiencing issues",
@@ -39,6 +41,10 @@ pub enum ErrorKind {
 pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
+    /// What the server's operators find the request by.
+    pub trace_id: Option<String>,
+    /// The part of `message` that quotes nothing from the request.
+    pub log_message: String,
 }
 
 impl Error {
@@ -46,8 +52,66 @@ impl Error {
         let message = secrets::scrub(message.as_ref());
         // A long message is an echo of the request, with the trace ID at its end.
         let message = text::one_line(&text::clip(&message, MAX_MESSAGE), 2 * MAX_MESSAGE);
-        Self { kind, message }
+        Self {
+            kind,
+            log_message: message.clone(),
+            message,
+            trace_id: None,
+        }
     }
+
+    /// The server, or a gateway, said no. `said` is its own text, which may quote the request.
+    fn refused(status: u16, code: &str, said: &str) -> Self {
+        let kind = classify(status, code, &said.to_lowercase());
+        let page = said
+            .split_once("<html")
+            .or_else(|| said.split_once("<!DOCTYPE"));
+        let message = match page {
+            Some((before, _)) => format!("{before} (a gateway's error page)"),
+            None if said.trim().is_empty() => format!("Cascade refused the request ({code})"),
+            None => said.to_owned(),
+        };
+        let said = secrets::scrub(said);
+        Self {
+            trace_id: trace_id(&said),
+            log_message: format!(
+                "{} [{status} {}]",
+                opening_words(&said),
+                opening_words(code)
+            ),
+            ..Self::new(kind, message)
+        }
+    }
+
+    /// To be called once for each failed request, where its failure is first known.
+    pub fn log(&self, method: &str) {
+        tracing::warn!(method, kind = ?self.kind, error = self.log_message, trace_id = self.trace_id, "a request failed");
+    }
+}
+
+/// A server's text up to the first sign that could open a quotation of the request, such as a colon, a quote mark or
+/// a bracket. Nothing is kept of a text that runs on for longer than a complaint does, since it may be all quotation.
+fn opening_words(said: &str) -> &str {
+    let is_prose = |c: char| c.is_ascii_alphanumeric() || " .,;_-".contains(c);
+    let words = said.split(|c| !is_prose(c)).next().unwrap_or_default();
+    if words.len() > MAX_LOGGED_WORDS {
+        ""
+    } else {
+        words.trim()
+    }
+}
+
+/// Reads the "(trace ID: 4bf92f35)" that ends the server's messages.
+fn trace_id(said: &str) -> Option<String> {
+    const LABEL: &str = "trace id:";
+    let start = said.to_ascii_lowercase().rfind(LABEL)? + LABEL.len();
+    let id = said[start..]
+        .trim_start()
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_')
+        .next()?;
+    (1..=MAX_TRACE_ID)
+        .contains(&id.len())
+        .then(|| id.to_owned())
 }
 
 impl From<prost::DecodeError> for Error {
@@ -78,21 +142,7 @@ impl From<connect::Error> for Error {
                 status,
                 code,
                 message,
-            } => {
-                let kind = classify(status, &code, &message.to_lowercase());
-                match message
-                    .split_once("<html")
-                    .or_else(|| message.split_once("<!DOCTYPE"))
-                {
-                    _ if message.trim().is_empty() => {
-                        Self::new(kind, format!("Cascade refused the request ({code})"))
-                    }
-                    Some((before, _)) => {
-                        Self::new(kind, format!("{before} (a gateway's error page)"))
-                    }
-                    None => Self::new(kind, message),
-                }
-            }
+            } => Self::refused(status, &code, &message),
         }
     }
 }
@@ -167,6 +217,29 @@ mod tests {
             .kind,
             ErrorKind::Other
         );
+    }
+
+    #[test]
+    fn the_log_gets_the_complaint_and_the_trace_id_but_no_quotation() {
+        let echo = "PRIVATE words ".repeat(200);
+        for (said, logged) in [
+            ("bad field", "bad field"),
+            ("cannot parse: PRIVATE", "cannot parse"),
+            ("unknown tool 'PRIVATE'", "unknown tool"),
+            (
+                "bad request {\"prompt\":\"trace ID: PRIVATE\"}",
+                "bad request",
+            ),
+            (&echo, ""),
+        ] {
+            let error =
+                Error::refused(400, "invalid_argument", &format!("{said} (trace ID: 4bf9)"));
+            assert_eq!(
+                error.log_message,
+                format!("{logged} [400 invalid_argument]")
+            );
+            assert_eq!(error.trace_id.as_deref(), Some("4bf9"));
+        }
     }
 
     #[test]

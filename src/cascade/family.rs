@@ -1,26 +1,21 @@
-//! Folds the server's rows, one for each effort and lane, into one model for each family.
+//! Folds the server's rows, one for each effort and lane, into one model for each family. A lane is a faster or
+//! wider-windowed edition of a family ("Fast", "1M"), and is listed as a model of its own.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use super::placing::{self, Placing, slug};
-use super::roster::{Model, Prices, Roster, Unavailable, Variant, Vendor};
-use super::wire::{self, ModelRow};
+use super::roster::{FOLD_VERSION, Model, Prices, Roster, Unavailable, Variant, Vendor};
+use super::wire::{self, DimensionKind, ModelDisplay, ModelRow};
 use crate::base::text;
 use crate::conversation::choices::Effort;
 
-/// To be raised whenever the same rows would fold differently, so that no cached roster keeps the old result.
-pub const FOLD_VERSION: u32 = 2;
-const ROUTER_DISPLAY: i32 = 3;
-/// The other display options mark the server's own helpers, such as its compactor.
-const LISTED_DISPLAYS: [i32; 3] = [0, ROUTER_DISPLAY, 8];
-const PRICE_KINDS: [i32; 2] = [1, 2];
 pub const USUAL_WINDOW: u64 = 200_000;
 const USUAL_OUTPUT: u64 = 64_000;
 /// The most that the Devin CLI asks for, whatever a row allows.
 const MAX_OUTPUT: u64 = 128_000;
-/// It claims to take images, and ignores them.
-const BLIND_FAMILY: &str = "swe-1-6";
+/// This family claims to take images, and ignores them.
+const FAMILY_WITHOUT_IMAGES: &str = "swe-1-6";
 
 /// The rows of one model.
 struct Group {
@@ -72,7 +67,12 @@ fn is_listed(row: &ModelRow) -> bool {
         .model_info
         .as_ref()
         .map_or(0, |info| info.display_option);
-    !row.model_uid.is_empty() && !is_pairing && LISTED_DISPLAYS.contains(&display)
+    // Any other display, known or not, marks one of the server's own helpers, such as its compactor.
+    let is_for_users = matches!(
+        ModelDisplay::try_from(display),
+        Ok(ModelDisplay::Unspecified | ModelDisplay::Router | ModelDisplay::Normal)
+    );
+    !row.model_uid.is_empty() && !is_pairing && is_for_users
 }
 
 fn group(rows: &[&ModelRow], by_uid: &HashMap<String, &ModelRow>) -> Vec<Group> {
@@ -187,7 +187,7 @@ pub fn variant(row: &ModelRow, effort: Option<Effort>, family: &str) -> Variant 
     let absent = wire::ModelInfo::default();
     let info = row.model_info.as_ref().unwrap_or(&absent);
     let positive = |count: i32| u64::try_from(count).ok().filter(|count| *count > 0);
-    let is_router = info.display_option == ROUTER_DISPLAY || info.is_model_router;
+    let is_router = info.display_option() == ModelDisplay::Router || info.is_model_router;
     Variant {
         uid: row.model_uid.clone(),
         effort,
@@ -201,7 +201,7 @@ pub fn variant(row: &ModelRow, effort: Option<Effort>, family: &str) -> Variant 
             .model_features
             .as_ref()
             .map_or(row.supports_images, |features| features.supports_images)
-            && family.trim_end_matches("-fast") != BLIND_FAMILY,
+            && family.trim_end_matches("-fast") != FAMILY_WITHOUT_IMAGES,
         parallel_calls: info
             .model_features
             .as_ref()
@@ -218,7 +218,10 @@ fn prices(row: &ModelRow) -> Option<Prices> {
             .iter()
             .take_while(|dimension| !dimension.label.to_lowercase().contains("sidekick"));
         let mut priced = own.filter(|dimension| {
-            PRICE_KINDS.contains(&dimension.kind) && dimension.value.is_finite()
+            matches!(
+                dimension.kind(),
+                DimensionKind::Cost | DimensionKind::RoughCost
+            ) && dimension.value.is_finite()
         });
         let dimension =
             priced.find(|dimension| dimension.label.trim().eq_ignore_ascii_case(label))?;

@@ -124,17 +124,16 @@ impl<'a> Rewrite<'a> {
     /// Takes in what `schema` refers to, all of an `allOf`, and the first choice of an `anyOf` or `oneOf`.
     fn inherit(&mut self, schema: &'a Value, depth: usize, out: &mut Map<String, Value>) {
         if let Some(reference) = schema["$ref"].as_str() {
-            match self
-                .root
-                .pointer(reference.trim_start_matches('#'))
-                .filter(|_| !self.open.contains(&reference))
-            {
-                Some(target) => {
+            match self.root.pointer(reference.trim_start_matches('#')) {
+                Some(target) if !self.open.contains(&reference) => {
                     self.open.push(reference);
                     *out = self.node(target, depth + 1);
                     self.open.pop();
                 }
-                None => drop(out.insert("type".into(), "object".into())),
+                // The reference leads nowhere, or back into itself.
+                _ => {
+                    out.insert("type".into(), "object".into());
+                }
             }
         }
         let list = |key: &str| schema[key].as_array().into_iter().flatten();

@@ -7,9 +7,9 @@ use super::wire::{self, ChatMessage};
 use crate::base::image::Image;
 use crate::conversation::transcript::{Item, Step};
 
-const USER: i32 = 1;
-const ASSISTANT: i32 = 2;
-const TOOL: i32 = 4;
+const USER: i32 = wire::Source::User as i32;
+const ASSISTANT: i32 = wire::Source::Assistant as i32;
+const TOOL: i32 = wire::Source::Tool as i32;
 
 pub fn user(message_id: String, prompt: String) -> ChatMessage {
     ChatMessage {

@@ -1,23 +1,19 @@
 //! Who the user is, and what is left of their plan.
 
 use jiff::Timestamp;
-use serde::Serialize;
 
-use super::wire;
+use super::wire::{self, Billing};
 use crate::base::text;
 use crate::settings::team::Membership;
 
-const CREDIT_BILLING: i32 = 1;
-const ACU_BILLING: i32 = 3;
-
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Plan {
     pub user: String,
     pub name: String,
     pub quotas: Vec<Quota>,
     /// Credits, ACUs and dollars, each where the plan has it.
     pub balances: Vec<Balance>,
-    #[serde(skip)]
+
     pub membership: Membership,
 }
 
@@ -36,14 +32,14 @@ impl Membership {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Quota {
     pub period: &'static str,
     pub percent_left: i32,
     pub resets_at: Option<Timestamp>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Balance {
     pub name: &'static str,
     pub amount: f64,
@@ -82,10 +78,14 @@ impl From<wire::StatusReply> for Plan {
         let user = reply.user_status.unwrap_or_default();
         let status = user.plan_status.unwrap_or_default();
         let info = reply.plan_info.or(status.plan_info).unwrap_or_default();
-        let has_percents = ![CREDIT_BILLING, ACU_BILLING].contains(&info.billing_strategy);
+        let has_percents = !matches!(info.billing_strategy(), Billing::Credits | Billing::Acus);
         // Protobuf leaves out a zero, so a reset time with no percent means that nothing is left.
         let quota = |period, hidden: bool, percent_left: i32, reset: i64| {
-            let resets_at = Timestamp::from_second(reset).ok().filter(|_| reset > 0);
+            let resets_at = if reset > 0 {
+                Timestamp::from_second(reset).ok()
+            } else {
+                None
+            };
             (has_percents && !hidden && (percent_left > 0 || reset > 0)).then_some(Quota {
                 period,
                 percent_left,
@@ -109,7 +109,7 @@ impl From<wire::StatusReply> for Plan {
         let mut balances = Vec::new();
         // Protobuf leaves out a zero, so on a credit plan no figure means that nothing is left.
         if status.available_prompt_credits > 0
-            || (info.billing_strategy == CREDIT_BILLING && status.available_prompt_credits == 0)
+            || (info.billing_strategy() == Billing::Credits && status.available_prompt_credits == 0)
         {
             balances.push(Balance {
                 name: "Prompt credits left",

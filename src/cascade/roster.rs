@@ -2,11 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::family::FOLD_VERSION;
 use super::placing::slug;
 use crate::conversation::choices::{Choices, Effort};
 use crate::conversation::transcript::Usage;
 use crate::settings::team::Team;
+
+/// To be raised whenever the same rows would fold differently, so that no cached roster keeps the old result.
+pub(super) const FOLD_VERSION: u32 = 2;
+
+/// Why a name leads to no model.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum LookupError {
+    #[error("{name} is not available: {reason}")]
+    Unavailable { name: String, reason: String },
+    #[error("This account has no model named {0}")]
+    Unknown(String),
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Roster {
@@ -171,7 +182,11 @@ impl Roster {
     /// What is left of the roster under a team's policy.
     pub fn for_team(mut self, team: &Team) -> Self {
         self.preferred.insert(0, team.default_model.clone());
-        for model in self.models.iter_mut().filter(|_| !team.models.is_empty()) {
+        if team.models.is_empty() {
+            return self;
+        }
+
+        for model in &mut self.models {
             for variant in model
                 .variants
                 .extract_if(.., |variant| !team.models.contains(&variant.uid))
@@ -206,7 +221,7 @@ impl Roster {
     }
 
     /// The model that `name` means: an id, a uid, or a short name for the newest such family.
-    pub fn find(&self, name: &str) -> Result<Selected<'_>, String> {
+    pub fn find(&self, name: &str) -> Result<Selected<'_>, LookupError> {
         let wanted = slug(name);
         let by_id = self
             .models
@@ -216,7 +231,10 @@ impl Roster {
         if let Some(found) = by_id.or_else(|| self.by_uid(name.trim())) {
             return Ok(found);
         }
-        let refusal = |entry: &Unavailable| format!("{name} is not available: {}", entry.reason);
+        let refusal = |entry: &Unavailable| LookupError::Unavailable {
+            name: name.to_owned(),
+            reason: entry.reason.clone(),
+        };
         if let Some(entry) = self
             .unavailable
             .iter()
@@ -232,6 +250,7 @@ impl Roster {
             words => format!("-{words}-"),
         };
         let fits = |id: &str| format!("-{id}-").contains(&words);
+        // "gpt" means a Codex model only if there is no other. Then the newest wins, and then the plainest name.
         let rank = |model: &&Model| {
             (
                 wanted != "gpt" || !model.id.contains("codex"),
@@ -248,7 +267,7 @@ impl Roster {
         newest.ok_or_else(
             || match self.unavailable.iter().find(|entry| fits(&entry.id)) {
                 Some(entry) => refusal(entry),
-                None => format!("This account has no model named {name}"),
+                None => LookupError::Unknown(name.to_owned()),
             },
         )
     }

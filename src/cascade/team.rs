@@ -1,25 +1,22 @@
 //! Reads a team's policy from the wire.
 
-use super::wire;
+use super::wire::{self, AutoExecution, SandboxEnforcement};
 use crate::permissions::CommandCap;
 use crate::settings::team::{Origin, Team};
-
-const SANDBOX_REQUIRED: i32 = 2;
 
 impl From<wire::TeamReply> for Team {
     fn from(reply: wire::TeamReply) -> Self {
         let has_domains =
             !reply.sandbox_allowed_domains.is_empty() || !reply.sandbox_denied_domains.is_empty();
-        let unenforced = [
-            (
-                !matches!(reply.cascade_hooks_json.trim(), "" | "{}"),
-                "its hooks",
-            ),
-            (
-                has_domains,
-                "its sandbox domain lists (the sandbox has no network at all)",
-            ),
-        ];
+        let mut unenforced = Vec::new();
+        if !matches!(reply.cascade_hooks_json.trim(), "" | "{}") {
+            unenforced.push("its hooks".to_owned());
+        }
+        if has_domains {
+            unenforced
+                .push("its sandbox domain lists (the sandbox has no network at all)".to_owned());
+        }
+
         Self {
             models: reply.allowed_model_uids,
             default_model: reply.default_model_uid,
@@ -34,19 +31,15 @@ impl From<wire::TeamReply> for Team {
             allow: reply.permission_allow,
             ask: reply.permission_ask,
             deny: reply.permission_deny,
-            sandbox_required: reply.sandbox_enforcement_mode == SANDBOX_REQUIRED,
-            // The numbers are names, not a scale. One that we do not know gets the strictest reading.
-            command_cap: match reply.max_cascade_auto_execution_level {
-                0 | 3 => CommandCap::Any,
-                2 => CommandCap::Safe,
-                1 => CommandCap::Listed,
-                _ => CommandCap::Nothing,
+            sandbox_required: reply.sandbox_enforcement_mode == SandboxEnforcement::Required as i32,
+            // A level that we do not know gets the strictest reading.
+            command_cap: match AutoExecution::try_from(reply.max_cascade_auto_execution_level) {
+                Ok(AutoExecution::Unspecified | AutoExecution::Any) => CommandCap::Any,
+                Ok(AutoExecution::Safe) => CommandCap::Safe,
+                Ok(AutoExecution::Listed) => CommandCap::Listed,
+                Err(_) => CommandCap::Nothing,
             },
-            unenforced: unenforced
-                .into_iter()
-                .filter(|(set, _)| *set)
-                .map(|(_, part)| part.to_owned())
-                .collect(),
+            unenforced,
             origin: Origin::Administrator,
         }
     }

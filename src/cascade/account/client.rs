@@ -12,6 +12,7 @@ use tokio::time::timeout;
 use super::catalog::{Cache, Catalog};
 use super::credentials::Source;
 use super::remote::{Fetch, Remote};
+use crate::base::disk;
 use crate::cascade::{Client, Error, ErrorKind, Plan, Roster, UserJwt, connect};
 use crate::settings::locations::Dirs;
 use crate::settings::team::{Membership, Team};
@@ -49,14 +50,15 @@ struct State {
 }
 
 impl AccountClient {
-    pub(super) fn new(
+    pub(super) async fn new(
         api: Client,
         source: Source,
         dirs: &Dirs,
         publisher: watch::Sender<Arc<Catalog>>,
     ) -> Arc<Self> {
         let cache = Cache::of(&api, dirs);
-        let catalog = Arc::new(cache.catalog());
+        let on_disk = cache.clone();
+        let catalog = Arc::new(disk::blocking(move || on_disk.catalog()).await);
         publisher.send_replace(catalog.clone());
         let state = Mutex::new(State {
             catalog,
@@ -76,18 +78,17 @@ impl AccountClient {
         })
     }
 
+    /// Stops publishing the catalog, since another key is in force.
     pub(super) fn retire(&self) {
         self.state.lock().publisher = None;
     }
 
     /// Starts every fetch that a prompt will need, and so opens the connections, while the user types.
     pub fn prefetch(self: &Arc<Self>) {
-        drop((
-            self.usable_jwt(),
-            self.fetch_team(TEAM_AGE),
-            self.fetch_roster(ROSTER_AGE),
-            self.plan(Duration::MAX),
-        ));
+        self.usable_jwt();
+        self.fetch_team(TEAM_AGE).detach();
+        self.fetch_roster(ROSTER_AGE).detach();
+        self.plan(Duration::MAX).detach();
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {
@@ -104,28 +105,30 @@ impl AccountClient {
         }
     }
 
-    /// The JWT if it will do, or else the fetch of a new one.
-    fn usable_jwt(self: &Arc<Self>) -> Result<UserJwt, Fetch<UserJwt>> {
+    /// The JWT if it will do. Starts the fetch of a new one if it will not, or soon will not.
+    fn usable_jwt(self: &Arc<Self>) -> Option<UserJwt> {
         let jwt = self.state.lock().jwt.clone();
-        let left = |jwt: &UserJwt| {
-            jwt.jwt.expiry().map_or(i64::MAX, |exp| {
-                exp.saturating_sub(Timestamp::now().as_second())
-            })
+        let seconds_left = match jwt.as_ref().map(|jwt| jwt.jwt.expiry()) {
+            None => 0,
+            Some(None) => i64::MAX,
+            Some(Some(expiry)) => expiry.saturating_sub(Timestamp::now().as_second()),
         };
-        match jwt.map(|jwt| (left(&jwt), jwt)) {
-            Some((RENEW_BELOW.., jwt)) => Ok(jwt),
-            Some((USABLE_ABOVE.., jwt)) => {
-                drop(self.fetch_jwt(Duration::from_secs(USABLE_ABOVE as u64)));
-                Ok(jwt)
-            }
-            _ => Err(self.fetch_jwt(Duration::ZERO)),
+        if seconds_left < USABLE_ABOVE {
+            self.fetch_jwt(Duration::ZERO).detach();
+            return None;
         }
+        if seconds_left < RENEW_BELOW {
+            self.fetch_jwt(Duration::from_secs(USABLE_ABOVE as u64))
+                .detach();
+        }
+        jwt
     }
 
     pub async fn jwt(self: &Arc<Self>) -> Result<UserJwt, Error> {
         match self.usable_jwt() {
-            Ok(jwt) => Ok(jwt),
-            Err(fetch) => fetch.await,
+            Some(jwt) => Ok(jwt),
+            // This joins the fetch that is under way.
+            None => self.fetch_jwt(Duration::ZERO).await,
         }
     }
 
@@ -167,7 +170,7 @@ impl AccountClient {
     pub fn fetch_team(self: &Arc<Self>, max_age: Duration) -> Fetch<()> {
         let client = self.clone();
         self.team.fetch(max_age, async move || {
-            // Without it every call asks, so one passing fault is not enough to go without.
+            // Without it every call asks, so one transient failure is not enough to go without.
             let team = Arc::new(match client.api.team().await {
                 Err(error) if error.kind == ErrorKind::Transient => client.api.team().await?,
                 result => result?,
@@ -196,7 +199,7 @@ impl AccountClient {
     /// Only the first call waits for the server. Later ones refresh the policy in the background.
     async fn first_try_of_team(self: &Arc<Self>) {
         if self.state.lock().team_was_tried {
-            drop(self.fetch_team(TEAM_AGE));
+            self.fetch_team(TEAM_AGE).detach();
             return;
         }
         let patience = if self.catalog().has_copy_of_team() {
@@ -256,17 +259,17 @@ impl AccountClient {
         } = &mut *self.state.lock();
         let mut warnings = Vec::new();
         for quota in plan.iter().flat_map(|plan| &plan.quotas) {
+            // A quota that was reset may warn again.
             warned.retain(|(period, percent)| {
                 *period != quota.period || quota.percent_left <= *percent
             });
-            let crossed = WARNING_PERCENTS
-                .into_iter()
-                .filter(|percent| quota.percent_left <= *percent);
-            if crossed
-                .filter(|percent| warned.insert((quota.period, *percent)))
-                .count()
-                > 0
-            {
+            let mut is_news = false;
+            for percent in WARNING_PERCENTS {
+                if quota.percent_left <= percent {
+                    is_news |= warned.insert((quota.period, percent));
+                }
+            }
+            if is_news {
                 warnings.push(format!("{quota}."));
             }
         }

@@ -1,7 +1,8 @@
 //! Where the key comes from, and `auth.json`.
 
 use std::path::PathBuf;
-use std::{fmt, fs};
+use std::sync::Arc;
+use std::{fmt, fs, io};
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -34,6 +35,31 @@ impl fmt::Display for Source {
     }
 }
 
+/// Why a source of keys was passed over.
+#[derive(Debug, thiserror::Error)]
+pub enum SourceError {
+    #[error("The saved sign-in cannot be read. {0}")]
+    SavedUnreadable(String),
+    #[error("Your browser sign-in has expired and was set aside. Renew it with /login.")]
+    Expired,
+    #[error("The Devin CLI's sign-in ({}) cannot be read: {cause}", path.display())]
+    DevinCliUnreadable { path: PathBuf, cause: String },
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum AuthFileError {
+    #[error("{} cannot be written: {cause}", path.display())]
+    Write {
+        path: PathBuf,
+        cause: Arc<io::Error>,
+    },
+    #[error("{} cannot be removed: {cause}", path.display())]
+    Remove {
+        path: PathBuf,
+        cause: Arc<io::Error>,
+    },
+}
+
 pub struct Credential {
     pub key: Secret,
     pub source: Source,
@@ -56,7 +82,7 @@ impl Credential {
 
 /// The first source that has a key, and what was wrong with the ones before it. All are read, so that every key on
 /// the machine is known as a secret.
-pub fn find(dirs: &Dirs) -> (Option<Credential>, Vec<String>) {
+pub fn find(dirs: &Dirs) -> (Option<Credential>, Vec<SourceError>) {
     let variable = |name| {
         Ok(paths::variable(name)
             .and_then(|key| Credential::new(&key.to_string_lossy(), Source::Variable(name))))
@@ -67,15 +93,19 @@ pub fn find(dirs: &Dirs) -> (Option<Credential>, Vec<String>) {
         .chain([devin_cli(dirs)])
         .collect();
     let mut problems = Vec::new();
-    let found = sources
-        .into_iter()
-        .find_map(|source| source.map_err(|problem| problems.push(problem)).ok()?);
-    (found, problems)
+    for source in sources {
+        match source {
+            Ok(Some(credential)) => return (Some(credential), problems),
+            Ok(None) => {}
+            Err(problem) => problems.push(problem),
+        }
+    }
+    (None, problems)
 }
 
-fn saved(dirs: &Dirs) -> Result<Option<Credential>, String> {
+fn saved(dirs: &Dirs) -> Result<Option<Credential>, SourceError> {
     let file: Value = jsonc::read(&dirs.auth_file())
-        .map_err(|error| format!("The saved sign-in cannot be read. {error}"))?
+        .map_err(|error| SourceError::SavedUnreadable(error.to_string()))?
         .unwrap_or_default();
     let sign_in = &file["oauth_tokens"]["devin"];
     let token = sign_in["access_token"]
@@ -88,14 +118,13 @@ fn saved(dirs: &Dirs) -> Result<Option<Credential>, String> {
         .as_f64()
         .is_some_and(|at| at <= Timestamp::now().as_second() as f64);
     match token {
-        Some(_) if expired && key.is_none() => {
-            Err("Your browser sign-in has expired and was set aside. Renew it with /login.".into())
-        }
-        token => Ok(token.filter(|_| !expired).or(key)),
+        Some(token) if !expired => Ok(Some(token)),
+        Some(_) if key.is_none() => Err(SourceError::Expired),
+        _ => Ok(key),
     }
 }
 
-fn devin_cli(dirs: &Dirs) -> Result<Option<Credential>, String> {
+fn devin_cli(dirs: &Dirs) -> Result<Option<Credential>, SourceError> {
     #[derive(Default, Deserialize)]
     #[serde(default)]
     struct Saved {
@@ -109,11 +138,9 @@ fn devin_cli(dirs: &Dirs) -> Result<Option<Credential>, String> {
     else {
         return Ok(None);
     };
-    let unreadable = |cause: &str| {
-        format!(
-            "The Devin CLI's sign-in ({}) cannot be read: {cause}",
-            path.display()
-        )
+    let unreadable = |cause: &str| SourceError::DevinCliUnreadable {
+        path: path.clone(),
+        cause: cause.to_owned(),
     };
     let source = disk::read_text(&path)
         .map_err(|error| unreadable(&error.to_string()))?
@@ -131,7 +158,12 @@ fn devin_cli(dirs: &Dirs) -> Result<Option<Credential>, String> {
     )
 }
 
-pub fn save_sign_in(dirs: &Dirs, token: &Secret, api: &str, app: &str) -> Result<(), String> {
+pub async fn save_sign_in(
+    dirs: &Dirs,
+    token: &Secret,
+    api: &str,
+    app: &str,
+) -> Result<(), AuthFileError> {
     let expires_at = token
         .expiry()
         .map_or(Timestamp::now().as_second() + YEAR, |exp| {
@@ -141,25 +173,32 @@ pub fn save_sign_in(dirs: &Dirs, token: &Secret, api: &str, app: &str) -> Result
         "access_token": token.expose(), "refresh_token": "", "expires_at": expires_at,
         "api_endpoint": api, "enterprise_url": app,
     });
-    save(dirs, &json!({ "oauth_tokens": { "devin": devin } }))
+    save(dirs, &json!({ "oauth_tokens": { "devin": devin } })).await
 }
 
-pub fn save_key(dirs: &Dirs, key: &Secret) -> Result<(), String> {
-    save(dirs, &json!({ "api_key": key.expose() }))
+pub async fn save_key(dirs: &Dirs, key: &Secret) -> Result<(), AuthFileError> {
+    save(dirs, &json!({ "api_key": key.expose() })).await
 }
 
-fn save(dirs: &Dirs, content: &Value) -> Result<(), String> {
+async fn save(dirs: &Dirs, content: &Value) -> Result<(), AuthFileError> {
+    let (path, text) = (dirs.auth_file(), format!("{content:#}\n"));
+    disk::blocking(move || {
+        disk::write_private(&path, text.as_bytes()).map_err(|error| AuthFileError::Write {
+            path,
+            cause: error.into(),
+        })
+    })
+    .await
+}
+
+pub async fn remove(dirs: &Dirs) -> Result<(), AuthFileError> {
     let path = dirs.auth_file();
-    disk::write_private(&path, format!("{content:#}\n").as_bytes())
-        .map_err(|error| format!("{} cannot be written: {error}", path.display()))
-}
-
-pub fn remove(dirs: &Dirs) -> Result<(), String> {
-    match fs::remove_file(dirs.auth_file()) {
-        Err(error) if !disk::is_absent(&error) => Err(format!(
-            "{} cannot be removed: {error}",
-            dirs.auth_file().display()
-        )),
+    disk::blocking(move || match fs::remove_file(&path) {
+        Err(error) if !disk::is_absent(&error) => Err(AuthFileError::Remove {
+            path,
+            cause: error.into(),
+        }),
         _ => Ok(()),
-    }
+    })
+    .await
 }

@@ -10,11 +10,11 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 use url::Url;
 
-use super::credentials;
-use crate::base::paths;
+use super::credentials::{self, AuthFileError};
 use crate::base::secrets::Secret;
+use crate::base::{http, paths, text};
 use crate::cascade;
-use crate::cascade::connect::{self, Endpoint};
+use crate::cascade::connect::{self, Endpoint, EndpointError};
 use crate::settings::locations::Dirs;
 
 const APP: &str = "https://app.devin.ai";
@@ -23,6 +23,34 @@ const USUAL_PORT: u16 = 59653;
 const LIFETIME: Duration = Duration::from_secs(15 * 60);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REQUEST: usize = 64 << 10;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum LoginError {
+    #[error(transparent)]
+    Endpoint(#[from] EndpointError),
+    #[error(transparent)]
+    Address(#[from] url::ParseError),
+    #[error("No port is free for the sign-in: {0}")]
+    NoPort(Arc<std::io::Error>),
+    #[error("No sign-in is waiting for a code. Start one with /login.")]
+    NotStarted,
+    #[error("No code was given.")]
+    NoCode,
+    #[error("A newer sign-in took its place.")]
+    Replaced,
+    #[error("The sign-in was not finished within 15 minutes.")]
+    TimedOut,
+    #[error("That address belongs to another sign-in attempt. Use the newest link.")]
+    OtherAttempt,
+    #[error("The sign-in was not granted: {0}")]
+    NotGranted(String),
+    #[error("The sign-in failed: {0}")]
+    Exchange(cascade::Error),
+    #[error("The sign-in failed: no token came")]
+    NoToken,
+    #[error(transparent)]
+    NotSaved(#[from] AuthFileError),
+}
 
 /// How the code gets back to us.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,11 +67,11 @@ pub struct LoginAttempt {
     app: Endpoint,
     api: Endpoint,
     dirs: Arc<Dirs>,
-    result: watch::Sender<Option<Result<(), String>>>,
+    result: watch::Sender<Option<Result<(), LoginError>>>,
 }
 
 impl LoginAttempt {
-    pub async fn start(dirs: Arc<Dirs>, route: Route) -> Result<Arc<Self>, String> {
+    pub async fn start(dirs: Arc<Dirs>, route: Route) -> Result<Arc<Self>, LoginError> {
         let host = |usual: &str| {
             Endpoint::parse(
                 &paths::variable("CASCADE_ACP_AUTH_URL")
@@ -65,16 +93,14 @@ impl LoginAttempt {
             Route::Callback => Some(
                 listen()
                     .await
-                    .map_err(|error| format!("No port is free for the sign-in: {error}"))?,
+                    .map_err(|error| LoginError::NoPort(error.into()))?,
             ),
         };
         query.push(match &listener {
             Some((_, port)) => ("redirect_uri", format!("http://127.0.0.1:{port}/callback")),
             None => ("cli_pkce_marker", "1".into()),
         });
-        let address = Url::parse_with_params(&app.join("auth/cli/continue"), query)
-            .map_err(|error| error.to_string())?
-            .into();
+        let address = Url::parse_with_params(&app.join("auth/cli/continue"), query)?.into();
         let attempt = Arc::new(Self {
             address,
             state,
@@ -91,7 +117,7 @@ impl LoginAttempt {
     }
 
     /// Waits until the attempt has ended, by whichever route.
-    pub async fn ended(&self) -> Result<(), String> {
+    pub async fn ended(&self) -> Result<(), LoginError> {
         let mut result = self.result.subscribe();
         let ended = result
             .wait_for(Option::is_some)
@@ -101,14 +127,15 @@ impl LoginAttempt {
         ended.unwrap_or(Ok(()))
     }
 
-    pub fn give_up(&self, why: &str) {
-        self.result.send_if_modified(|result| {
-            result.is_none() && result.replace(Err(why.to_owned())).is_none()
+    /// Ends the attempt, unless it has ended already.
+    pub fn give_up(&self, why: LoginError) {
+        self.result.send_modify(|result| {
+            result.get_or_insert(Err(why));
         });
     }
 
     /// Finishes with what the user pasted: the address that the browser landed on, or the code alone.
-    pub async fn complete(&self, pasted: &str) -> Result<(), String> {
+    pub async fn complete(&self, pasted: &str) -> Result<(), LoginError> {
         let pasted = pasted.trim().trim_matches(['<', '>', '"', '\'', '`']);
         match pasted.split_once('?') {
             Some((_, query)) => self.exchange(&self.code_in(query)?).await,
@@ -116,58 +143,57 @@ impl LoginAttempt {
         }
     }
 
-    fn code_in(&self, query: &str) -> Result<String, String> {
+    fn code_in(&self, query: &str) -> Result<String, LoginError> {
         let field = |name: &str| {
             url::form_urlencoded::parse(query.as_bytes())
                 .find(|(key, _)| key == name)
                 .map(|(_, value)| value.into_owned())
         };
         if field("state").as_ref() != Some(self.state.secret()) {
-            return Err(
-                "That address belongs to another sign-in attempt. Use the newest link.".into(),
-            );
+            return Err(LoginError::OtherAttempt);
         }
         field("code").ok_or_else(|| {
             let cause = field("error_description")
                 .or_else(|| field("error"))
                 .unwrap_or("no code came".into());
-            let why = format!(
-                "The sign-in was not granted: {}",
-                crate::base::text::one_line(&cause, 200)
-            );
-            self.give_up(&why);
+            let why = LoginError::NotGranted(text::one_line(&cause, 200));
+            self.give_up(why.clone());
             why
         })
     }
 
-    async fn exchange(&self, code: &str) -> Result<(), String> {
+    async fn exchange(&self, code: &str) -> Result<(), LoginError> {
         let code = Secret::new(code);
         let address = self.api.join("auth/cli/token");
         let request = async {
             let body = serde_json::json!({ "code": code.expose(), "code_verifier": self.verifier.secret() });
-            let response = connect::client_for(&address)
+            let response = http::client_for(&address)
                 .await?
                 .post(&address)
                 .timeout(REQUEST_TIMEOUT)
                 .json(&body)
                 .send()
                 .await?;
-            connect::read_up_to(connect::successful(response).await?, MAX_REQUEST).await
+            let response = connect::successful(response).await?;
+            Ok::<_, connect::Error>(http::read_up_to(response, MAX_REQUEST).await?)
         };
         let (reply, _) = request
             .await
-            .map_err(|error| format!("The sign-in failed: {}", cascade::Error::from(error)))?;
+            .map_err(cascade::Error::from)
+            .inspect_err(|error| error.log("auth/cli/token"))
+            .map_err(LoginError::Exchange)?;
         let reply: serde_json::Value = serde_json::from_slice(&reply).unwrap_or_default();
         let token = reply["token"]
             .as_str()
             .filter(|token| !token.is_empty())
-            .ok_or("The sign-in failed: no token came")?;
+            .ok_or(LoginError::NoToken)?;
         credentials::save_sign_in(
             &self.dirs,
             &Secret::new(token),
             self.api.as_str(),
             self.app.as_str(),
-        )?;
+        )
+        .await?;
         self.result.send_replace(Some(Ok(())));
         Ok(())
     }
@@ -181,7 +207,7 @@ impl LoginAttempt {
         };
         tokio::select! {
             _ = self.ended() => {}
-            _ = timeout(LIFETIME, accepting) => self.give_up("The sign-in was not finished within 15 minutes."),
+            _ = timeout(LIFETIME, accepting) => self.give_up(LoginError::TimedOut),
         }
     }
 
@@ -199,17 +225,17 @@ impl LoginAttempt {
             .and_then(|target| target.strip_prefix("/callback?"));
         let (status, page) = match query.map(|query| self.code_in(query)) {
             None => ("404 Not Found", "There is nothing here.".to_owned()),
-            Some(Err(why)) => ("400 Bad Request", why),
+            Some(Err(why)) => ("400 Bad Request", why.to_string()),
             Some(Ok(code)) => match self
                 .exchange(&code)
                 .await
-                .inspect_err(|why| self.give_up(why))
+                .inspect_err(|why| self.give_up(why.clone()))
             {
                 Ok(()) => (
                     "200 OK",
                     "You are signed in to cascade-acp. You can close this tab.".to_owned(),
                 ),
-                Err(why) => ("400 Bad Request", why),
+                Err(why) => ("400 Bad Request", why.to_string()),
             },
         };
         // Plain text, so that nothing in it can be markup.

@@ -1,4 +1,4 @@
-//! The user's account: which key is in force, signing in, and the link to Cascade that the key gives.
+//! The user's account: which key is in force, signing in, and the client that the key gives.
 
 mod catalog;
 mod client;
@@ -11,10 +11,12 @@ use std::sync::Arc;
 
 pub use catalog::Catalog;
 pub use client::AccountClient;
-pub use login::{LoginAttempt, Route};
+use credentials::{AuthFileError, Credential};
+pub use login::{LoginAttempt, LoginError, Route};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use crate::base::disk;
 use crate::cascade::connect::Endpoint;
 use crate::cascade::{self, Error, ErrorKind};
 use crate::settings::config::Config;
@@ -24,7 +26,8 @@ const USUAL_SERVER: &str = "https://server.codeium.com";
 
 pub struct Account {
     pub dirs: Arc<Dirs>,
-    client: Mutex<Option<Arc<AccountClient>>>,
+    /// Held for a whole reload, so that an older reading of the disk never replaces a newer one.
+    client: tokio::sync::Mutex<Option<Arc<AccountClient>>>,
     attempt: Mutex<Option<Arc<LoginAttempt>>>,
     /// The models and policy of the key in force.
     pub catalog: watch::Sender<Arc<Catalog>>,
@@ -42,66 +45,74 @@ impl Account {
     pub fn new(dirs: Dirs) -> Arc<Self> {
         Arc::new(Self {
             dirs: Arc::new(dirs),
-            client: Mutex::default(),
+            client: tokio::sync::Mutex::default(),
             attempt: Mutex::default(),
             catalog: watch::Sender::default(),
         })
     }
 
     /// Reads the settings and credentials again, since another window may have changed them. Uses no network.
-    pub fn reload(&self) -> AccountState {
-        let config = Config::load(&self.dirs);
-        let (credential, problems) = credentials::find(&self.dirs);
-        let client = self.client_for_credential(credential, &config);
-        if client.is_err() && self.client.lock().take().is_some() {
-            self.catalog.send_replace(Arc::default());
+    pub async fn reload(&self) -> AccountState {
+        let mut current = self.client.lock().await;
+        let dirs = self.dirs.clone();
+        let (config, (credential, passed_over)) =
+            disk::blocking(move || (Config::load(&dirs), credentials::find(&dirs))).await;
+        let client = self.client_for(credential, &config, current.as_ref()).await;
+
+        // Editors follow the catalog of the key in force, and of no earlier one.
+        match (current.take(), &client) {
+            (Some(old), Ok(new)) if Arc::ptr_eq(&old, new) => {}
+            (Some(old), Ok(_)) => old.retire(),
+            (Some(old), Err(_)) => {
+                old.retire();
+                self.catalog.send_replace(Arc::default());
+            }
+            (None, _) => {}
         }
+        *current = client.as_ref().ok().cloned();
+
+        let mut problems = config.problems.clone();
+        problems.extend(passed_over.iter().map(ToString::to_string));
         AccountState {
-            problems: [config.problems.clone(), problems].concat(),
             config,
             client,
+            problems,
         }
     }
 
-    fn client_for_credential(
+    /// The `current` client if nothing about it has changed, so that what it has fetched is kept. Otherwise a new one.
+    async fn client_for(
         &self,
-        credential: Option<credentials::Credential>,
+        credential: Option<Credential>,
         config: &Config,
+        current: Option<&Arc<AccountClient>>,
     ) -> Result<Arc<AccountClient>, Error> {
         let credential = credential
             .ok_or_else(|| Error::new(ErrorKind::Credentials, "You are not signed in"))?;
-        let server = config.base_url.clone().map(|url| {
-            url.or(credential.server)
-                .unwrap_or_else(|| USUAL_SERVER.into())
-        });
+        let configured = config
+            .base_url
+            .clone()
+            .map_err(|why| Error::new(ErrorKind::Other, why))?;
+        let server = configured
+            .or(credential.server)
+            .unwrap_or_else(|| USUAL_SERVER.into());
         let api = cascade::Client {
-            base: server
-                .and_then(|url| Endpoint::parse(&url))
-                .map_err(|why| Error::new(ErrorKind::Other, why))?,
+            base: Endpoint::parse(&server)
+                .map_err(|why| Error::new(ErrorKind::Other, why.to_string()))?,
             key: credential.key,
             version: config.client_version.clone(),
             keep_requests: config
                 .keep_requests
                 .then(|| self.dirs.logs().join("requests")),
         };
-        let mut current = self.client.lock();
+
         if let Some(client) = current
-            .as_ref()
-            .filter(|client| client.api == api && client.source == credential.source)
+            && client.api == api
+            && client.source == credential.source
         {
             return Ok(client.clone());
         }
-        if let Some(old) = current.take() {
-            old.retire();
-        }
-        Ok(current
-            .insert(AccountClient::new(
-                api,
-                credential.source,
-                &self.dirs,
-                self.catalog.clone(),
-            ))
-            .clone())
+        Ok(AccountClient::new(api, credential.source, &self.dirs, self.catalog.clone()).await)
     }
 
     /// Starts a sign-in in place of any earlier one, and has `open_browser` show its address.
@@ -109,20 +120,22 @@ impl Account {
         &self,
         route: Route,
         open_browser: fn(&str),
-    ) -> Result<Arc<LoginAttempt>, String> {
+    ) -> Result<Arc<LoginAttempt>, LoginError> {
         let attempt = LoginAttempt::start(self.dirs.clone(), route).await?;
         if let Some(earlier) = self.attempt.lock().replace(attempt.clone()) {
-            earlier.give_up("A newer sign-in took its place.");
+            earlier.give_up(LoginError::Replaced);
         }
         open_browser(&attempt.address);
         Ok(attempt)
     }
 
     /// Says where that leaves the user.
-    pub fn sign_out(&self) -> Result<String, String> {
-        credentials::remove(&self.dirs)?;
-        self.reload();
-        Ok(match credentials::find(&self.dirs).0 {
+    pub async fn sign_out(&self) -> Result<String, AuthFileError> {
+        credentials::remove(&self.dirs).await?;
+        self.reload().await;
+        let dirs = self.dirs.clone();
+        let (remaining, _) = disk::blocking(move || credentials::find(&dirs)).await;
+        Ok(match remaining {
             Some(other) => format!(
                 "No sign-in is saved now, but you are still signed in through {}.",
                 other.source
@@ -131,10 +144,10 @@ impl Account {
         })
     }
 
-    pub async fn complete_login(&self, pasted: &str) -> Result<(), String> {
+    pub async fn complete_login(&self, pasted: &str) -> Result<(), LoginError> {
         let attempt = self.attempt.lock().clone();
         attempt
-            .ok_or("No sign-in is waiting for a code. Start one with /login.")?
+            .ok_or(LoginError::NotStarted)?
             .complete(pasted)
             .await
     }

@@ -5,8 +5,11 @@ use std::io::Read;
 use bytes::{Buf, Bytes, BytesMut};
 use serde::Deserialize;
 
-use super::{Deflated, Error, ErrorBody, MAX_MESSAGE};
+use super::error::{Error, ErrorBody};
+use super::gzip::Deflated;
 
+/// The limit for a frame, an inflated frame and a unary reply.
+pub const MAX_MESSAGE: usize = 16 << 20;
 const HEADER: usize = 5;
 const GZIP: u8 = 1;
 const END_OF_STREAM: u8 = 2;
@@ -18,7 +21,7 @@ pub enum Envelope {
 }
 
 /// One gzip envelope that holds `pieces` in order.
-pub fn seal(pieces: &[&Deflated]) -> Vec<u8> {
+pub fn wrap(pieces: &[&Deflated]) -> Vec<u8> {
     let mut body = vec![GZIP, 0, 0, 0, 0];
     Deflated::write_gzip(pieces, &mut body);
     let length = (body.len() - HEADER) as u32;
@@ -102,7 +105,7 @@ mod tests {
         #[test]
         fn pieces_come_back_as_one_message_at_any_split(pieces in vec(vec(any::<u8>(), 0..200), 0..4), size in 1..40usize) {
             let deflated: Vec<_> = pieces.iter().map(|piece| Deflated::of(piece)).collect();
-            let wire = seal(&deflated.iter().collect::<Vec<_>>()).repeat(2);
+            let wire = wrap(&deflated.iter().collect::<Vec<_>>()).repeat(2);
             let (mut buffer, mut got) = (BytesMut::new(), Vec::new());
             for chunk in wire.chunks(size) {
                 buffer.extend_from_slice(chunk);

@@ -1,140 +1,36 @@
 //! The Connect protocol over HTTP/1.1: unary calls and server streams. It knows nothing of Devin.
 
+mod endpoint;
 mod envelope;
+mod error;
 mod gzip;
 
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
+pub use endpoint::{Endpoint, EndpointError};
 pub use envelope::Envelope;
+use envelope::MAX_MESSAGE;
+pub use error::Error;
+use error::ErrorBody;
 pub use gzip::Deflated;
-use reqwest::{Client, ClientBuilder, RequestBuilder, Response};
-use serde::Deserialize;
+use reqwest::{RequestBuilder, Response};
 use tokio::time::timeout;
-use url::{Host, Url};
 
-use crate::base::{disk, text};
+use crate::base::http::{CONNECT_TIMEOUT, client_for, read_up_to};
 
-/// The limit for a frame, an inflated frame and a unary reply.
-const MAX_MESSAGE: usize = 16 << 20;
 const MAX_ERROR_BODY: usize = 64 << 10;
 /// How long headers, and then each frame, may take. A model can think for minutes before its first token.
 const STREAM_SILENCE: Duration = Duration::from_secs(300);
 const UNARY_TIMEOUT: Duration = Duration::from_secs(60);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-const IDLE_CONNECTION: Duration = Duration::from_secs(600);
 /// How long the end of a body may trail its last frame before the round goes on without it.
 const BODY_END_GRACE: Duration = Duration::from_millis(20);
-
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Error {
-    /// The server, or a gateway, said no. `status` is 200 for an error at the end of a stream.
-    #[error("{message}")]
-    Refused {
-        status: u16,
-        code: String,
-        message: String,
-    },
-    /// The connection failed, or what came was not Connect.
-    #[error("{0}")]
-    Broken(String),
-}
-
-impl From<reqwest::Error> for Error {
-    fn from(error: reqwest::Error) -> Self {
-        Self::Broken(text::causes(&error))
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ErrorBody {
-    code: String,
-    #[serde(alias = "detail")]
-    message: String,
-}
-
-/// A base URL that a token may be sent to.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Endpoint(String);
-
-impl Endpoint {
-    pub fn parse(address: &str) -> Result<Self, String> {
-        let url = Url::parse(address.trim())
-            .map_err(|error| format!("\"{address}\" is not a URL: {error}"))?;
-        match url.scheme() {
-            "https" => {}
-            "http" if is_loopback(&url) => {}
-            _ => {
-                return Err(format!(
-                    "{address} is refused: a key travels only over https, or to this machine"
-                ));
-            }
-        }
-        Ok(Self(url.as_str().trim_end_matches('/').to_owned()))
-    }
-
-    pub fn join(&self, path: &str) -> String {
-        format!("{}/{path}", self.0)
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
-}
-
-/// The process's HTTP client for `address`, built on first use. No client follows a redirect.
-pub async fn client_for(address: &str) -> Result<&'static Client, Error> {
-    static REMOTE: tokio::sync::OnceCell<Client> = tokio::sync::OnceCell::const_new();
-    static LOCAL: tokio::sync::OnceCell<Client> = tokio::sync::OnceCell::const_new();
-    let builder = || {
-        ClientBuilder::new()
-            .user_agent(concat!("cascade-acp/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .pool_idle_timeout(IDLE_CONNECTION)
-    };
-    // Plain text to this machine must never pass through a proxy, and needs no certificates.
-    Ok(
-        if address.starts_with("http:") && Url::parse(address).is_ok_and(|url| is_loopback(&url)) {
-            LOCAL
-                .get_or_try_init(async || builder().no_proxy().tls_certs_only([]).build())
-                .await?
-        } else {
-            REMOTE
-                .get_or_try_init(|| disk::blocking(move || builder().build()))
-                .await?
-        },
-    )
-}
 
 async fn post(address: &str, content_type: &str) -> Result<RequestBuilder, Error> {
     let request = client_for(address).await?.post(address);
     Ok(request
         .header("content-type", content_type)
         .header("connect-protocol-version", "1"))
-}
-
-/// Reads a body up to `limit` bytes, and says whether that was all of it.
-pub async fn read_up_to(mut response: Response, limit: usize) -> Result<(Vec<u8>, bool), Error> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        body.extend_from_slice(&chunk);
-        if body.len() > limit {
-            body.truncate(limit);
-            return Ok((body, false));
-        }
-    }
-    Ok((body, true))
 }
 
 /// Passes on a successful response. Of a failed one it keeps the JSON error, and never a gateway's page.
@@ -193,9 +89,9 @@ impl Stream {
             .header("connect-content-encoding", "gzip")
             .header("connect-accept-encoding", "gzip")
             .header("accept-encoding", "identity")
-            .body(envelope::seal(message));
-        let options = async { successful(request.send().await?).await };
-        let response = timeout(STREAM_SILENCE, options)
+            .body(envelope::wrap(message));
+        let sending = async { successful(request.send().await?).await };
+        let response = timeout(STREAM_SILENCE, sending)
             .await
             .map_err(|_| silence())??;
         let content_type = response

@@ -106,7 +106,7 @@ fn disabled_internal_and_paired_rows_are_left_out() {
     ];
     assert_eq!(places(rows.clone()), ["d:-"]);
     assert_eq!(
-        roster(rows).find("grok").err().unwrap(),
+        roster(rows).find("grok").err().unwrap().to_string(),
         "grok is not available: Needs Max"
     );
 }

@@ -1,0 +1,70 @@
+//! The process's HTTP clients.
+
+use std::time::Duration;
+
+use reqwest::{Client, ClientBuilder, Response};
+use url::{Host, Url};
+
+use super::{disk, text};
+
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const IDLE_CONNECTION: Duration = Duration::from_secs(600);
+
+/// A failed request, shown with all its causes: reqwest's own message names none.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", text::causes(.0))]
+pub struct Error(reqwest::Error);
+
+impl From<reqwest::Error> for Error {
+    fn from(error: reqwest::Error) -> Self {
+        Self(error)
+    }
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// The process's HTTP client for `address`, built on first use. No client follows a redirect.
+pub async fn client_for(address: &str) -> Result<&'static Client, Error> {
+    static REMOTE: tokio::sync::OnceCell<Client> = tokio::sync::OnceCell::const_new();
+    static LOCAL: tokio::sync::OnceCell<Client> = tokio::sync::OnceCell::const_new();
+    let builder = || {
+        ClientBuilder::new()
+            .user_agent(concat!("cascade-acp/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .pool_idle_timeout(IDLE_CONNECTION)
+    };
+    // Plain text to this machine must never pass through a proxy, and needs no certificates.
+    let client =
+        if address.starts_with("http:") && Url::parse(address).is_ok_and(|url| is_loopback(&url)) {
+            LOCAL
+                .get_or_try_init(async || builder().no_proxy().tls_certs_only([]).build())
+                .await
+        } else {
+            // Building this one reads the system's certificates.
+            REMOTE
+                .get_or_try_init(|| disk::blocking(move || builder().build()))
+                .await
+        };
+    Ok(client?)
+}
+
+/// Reads a body up to `limit` bytes, and says whether that was all of it.
+pub async fn read_up_to(mut response: Response, limit: usize) -> Result<(Vec<u8>, bool), Error> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend_from_slice(&chunk);
+        if body.len() > limit {
+            body.truncate(limit);
+            return Ok((body, false));
+        }
+    }
+    Ok((body, true))
+}
