@@ -1,14 +1,11 @@
 //! A command's output in bounded memory and disk: its head and tail for the model, and the rest in a file.
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::sync::Arc;
 
-use crate::base::{disk, secrets, text};
+use super::saved_output::{MAX_SAVED, SavedOutput, readable};
 
 const HEAD: usize = 6 << 10;
 const TAIL: usize = 24 << 10;
-const MAX_SAVED: u64 = 16 << 20;
 
 pub struct Capture {
     total: u64,
@@ -18,31 +15,19 @@ pub struct Capture {
     head: Vec<u8>,
     read_up_to: u64,
     waited_up_to: u64,
-    path: PathBuf,
-    saved: Saved,
-}
-
-enum Saved {
-    NotNeeded,
-    To {
-        file: File,
-        line: Vec<u8>,
-        written: u64,
-    },
-    Failed,
+    saved: Arc<SavedOutput>,
 }
 
 impl Capture {
-    /// `path` is made only if the output outgrows what the model gets.
-    pub fn new(path: PathBuf) -> Self {
+    /// `saved` gets the output only if that outgrows what the model gets.
+    pub(super) fn new(saved: Arc<SavedOutput>) -> Self {
         Self {
             total: 0,
             recent: Vec::new(),
             head: Vec::new(),
             read_up_to: 0,
             waited_up_to: 0,
-            path,
-            saved: Saved::NotNeeded,
+            saved,
         }
     }
 
@@ -51,48 +36,22 @@ impl Capture {
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
+        let before = self.total;
         self.total += bytes.len() as u64;
         self.head
             .extend(&bytes[..bytes.len().min(HEAD - self.head.len())]);
-        if self.total > (HEAD + TAIL) as u64 && self.save(bytes).is_err() {
-            self.saved = Saved::Failed;
+        let limit = (HEAD + TAIL) as u64;
+        if self.total > limit && before < MAX_SAVED {
+            if before <= limit {
+                // Up to here, `recent` holds all of the output.
+                self.saved.queue(&self.recent);
+            }
+            self.saved.queue(bytes);
         }
         self.recent.extend_from_slice(bytes);
         if self.recent.len() > 4 * (HEAD + TAIL) {
             self.recent.drain(..self.recent.len() - HEAD - TAIL);
         }
-    }
-
-    /// Saves whole lines, so that an escape or a token is never split. Empty `bytes` save the unfinished line too.
-    fn save(&mut self, bytes: &[u8]) -> io::Result<()> {
-        if let Saved::NotNeeded = self.saved {
-            self.path
-                .parent()
-                .map_or(Ok(()), disk::create_private_dir)?;
-            let file = disk::private().truncate(true).open(&self.path)?;
-            self.saved = Saved::To {
-                file,
-                line: self.recent.clone(),
-                written: 0,
-            };
-        }
-        if let Saved::To {
-            file,
-            line,
-            written,
-        } = &mut self.saved
-            && *written < MAX_SAVED
-        {
-            line.extend_from_slice(bytes);
-            let whole = match memchr::memrchr(b'\n', line) {
-                _ if bytes.is_empty() || line.len() > 1 << 20 => line.len(),
-                end => end.map_or(0, |end| end + 1),
-            };
-            file.write_all(readable(&line[..whole]).as_bytes())?;
-            *written += whole as u64;
-            line.drain(..whole);
-        }
-        Ok(())
     }
 
     /// The raw output after `offset`, as far as it is still held, and at most `max` bytes of its end.
@@ -117,12 +76,15 @@ impl Capture {
         let report = if unread <= (HEAD + TAIL) as u64 {
             readable(self.since(self.read_up_to, usize::MAX))
         } else {
-            let rest = match (self.save(&[]), &self.saved) {
-                (Err(_), _) | (_, Saved::Failed) => "it could not be saved".to_owned(),
-                _ if self.total > MAX_SAVED => {
-                    format!("read or grep its first 16 MiB in {}", self.path.display())
-                }
-                _ => format!("read or grep all of it in {}", self.path.display()),
+            // A job that still runs may have an unfinished line. The model reads the file a round later at the earliest.
+            self.saved.write_all_soon();
+            let path = self.saved.path.display();
+            let rest = if self.saved.has_failed() {
+                "it could not be saved".to_owned()
+            } else if self.total > MAX_SAVED {
+                format!("read or grep its first 16 MiB in {path}")
+            } else {
+                format!("read or grep all of it in {path}")
             };
             let (head, tail) = (readable(&self.head), readable(self.since(0, TAIL)));
             format!(
@@ -134,10 +96,4 @@ impl Capture {
         self.head.clear();
         report
     }
-}
-
-fn readable(bytes: &[u8]) -> String {
-    let mut plain = text::plain(&String::from_utf8_lossy(bytes));
-    secrets::scrub_in_place(&mut plain);
-    plain
 }

@@ -1,11 +1,11 @@
 //! The owner of a session's commands. Each one is a [`Job`], whether or not anybody waits for it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
-use std::{fmt, fs, io};
+use std::{fmt, io};
 
 use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
@@ -16,13 +16,15 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::capture::Capture;
+use super::saved_output::{Portion, SavedOutput};
 use super::{ProcessTree, SandboxGuard};
+use crate::base::disk;
 
 /// How long output may trail the exit, where a child that was left running holds the pipe open.
 const DRAIN: Duration = Duration::from_millis(50);
+const READ_SIZE: usize = 64 << 10;
 const MAX_RUNNING: usize = 32;
 const MAX_ENDED: usize = 32;
-const MAX_SAVED_FILES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum JobEnd {
@@ -54,6 +56,7 @@ pub struct Job {
     /// Empty outside the sandbox.
     pub sandbox_symptoms: Vec<String>,
     pub output: Mutex<Capture>,
+    saved: Arc<SavedOutput>,
     /// Sent at each new output too.
     state: watch::Sender<Option<JobEnd>>,
     stop: CancellationToken,
@@ -98,21 +101,28 @@ impl Job {
         });
     }
 
+    /// Reads to the end of the pipe, no faster than the disk takes the output. Safe to cancel.
     async fn read_from(&self, pipe: &mut ChildStdout) {
-        let mut buffer = Vec::with_capacity(64 << 10);
-        while pipe
-            .read_buf(&mut buffer)
-            .await
-            .is_ok_and(|count| count > 0)
-        {
-            self.output.lock().push(&buffer);
-            self.state.send_modify(|_| ());
-            buffer.clear();
-            // A command that never pauses must not starve the other sessions.
-            tokio::task::yield_now().await;
+        let mut buffer = Vec::with_capacity(READ_SIZE);
+        while self.read_once(pipe, &mut buffer).await {
+            self.saved.write(Portion::WholeLines).await;
         }
     }
 
+    /// `false` at the end of the pipe.
+    async fn read_once(&self, pipe: &mut ChildStdout, buffer: &mut Vec<u8>) -> bool {
+        buffer.clear();
+        if !pipe.read_buf(buffer).await.is_ok_and(|count| count > 0) {
+            return false;
+        }
+        self.output.lock().push(buffer);
+        self.state.send_modify(|_| ());
+        // A command that never pauses must not starve the other sessions.
+        tokio::task::yield_now().await;
+        true
+    }
+
+    /// Runs for as long as anything of the command does. The end is announced only once the output is read and saved.
     async fn supervise(
         self: Arc<Self>,
         mut tree: ProcessTree,
@@ -132,8 +142,17 @@ impl Job {
                 (JobEnd::Stopped, None)
             }
         };
-        let _ = timeout(DRAIN, self.read_from(&mut pipe)).await;
-        drop(sandbox_guard);
+        // The drain does not wait for the disk, or a slow one would cost the end of the output.
+        let drain = async {
+            let mut buffer = Vec::with_capacity(READ_SIZE);
+            while self.read_once(&mut pipe, &mut buffer).await {}
+        };
+        let _ = timeout(DRAIN, drain).await;
+        self.saved.write(Portion::All).await;
+        if let Some(guard) = sandbox_guard {
+            // Dropping it removes its temporary files.
+            disk::blocking(move || drop(guard)).await;
+        }
         self.state.send_replace(Some(ending));
         // What the command left running may keep writing, and ends with the session.
         let (Some(mut tree), stop) = (tree, self.stop.clone()) else {
@@ -141,7 +160,9 @@ impl Job {
         };
         let left_behind = async move {
             self.read_from(&mut pipe).await;
-            drop((self, pipe));
+            // Frees the job's output and the pipe, since the wait may be long.
+            drop(self);
+            drop(pipe);
             tree.outlived().await;
         };
         stop.run_until_cancelled(left_behind).await;
@@ -195,17 +216,15 @@ impl Jobs {
         let reader = std::os::windows::io::OwnedHandle::from(reader);
         let pipe = ChildStdout::from_std(reader.into())?;
         let tree = ProcessTree::spawn(command)?;
-        prune(&self.saved_output);
+        let saved = SavedOutput::new(&self.saved_output);
         let job = Arc::new(Job {
             command: label.to_owned(),
             sandbox_symptoms: sandbox_guard
                 .as_ref()
-                .map(|sandbox_guard| sandbox_guard.signs.clone())
+                .map(|guard| guard.signs.clone())
                 .unwrap_or_default(),
-            output: Mutex::new(Capture::new(
-                self.saved_output
-                    .join(format!("{}.log", uuid::Uuid::now_v7().simple())),
-            )),
+            output: Mutex::new(Capture::new(saved.clone())),
+            saved,
             state: watch::Sender::new(None),
             stop: self.closing.child_token(),
         });
@@ -267,10 +286,10 @@ impl Jobs {
     /// The jobs among `which` that have ended since they were last asked for.
     pub fn newly_ended(&self, which: impl Fn(u32) -> bool) -> Vec<(u32, Arc<Job>, JobEnd)> {
         let report = |listed: &mut Listed| {
-            let ending = listed
-                .job
-                .ending()
-                .filter(|_| !listed.reported && which(listed.id))?;
+            if listed.reported || !which(listed.id) {
+                return None;
+            }
+            let ending = listed.job.ending()?;
             listed.reported = true;
             Some((listed.id, listed.job.clone(), ending))
         };
@@ -287,20 +306,4 @@ impl Jobs {
         self.supervisors.close();
         self.supervisors.wait().await;
     }
-}
-
-/// Keeps the newest saved outputs. Their names sort by time.
-fn prune(folder: &Path) {
-    let mut files: Vec<_> = fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .collect();
-    files.sort();
-    files
-        .iter()
-        .rev()
-        .skip(MAX_SAVED_FILES - 1)
-        .for_each(|file| drop(fs::remove_file(file)));
 }

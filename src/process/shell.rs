@@ -1,22 +1,13 @@
-//! The shell that runs commands, and the PATH that the user's own terminal has.
+//! The shell that runs commands.
 
 use std::env;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::sync::LazyLock;
-use std::time::Duration;
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::Command;
-use tokio::sync::OnceCell;
 
-use super::ProcessTree;
-use crate::base::paths;
+use super::environment::installed;
 use crate::permissions::Syntax;
-
-const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(5);
-const MAX_LOGIN_OUTPUT: u64 = 1 << 20;
 
 pub struct Shell {
     pub program: PathBuf,
@@ -88,69 +79,4 @@ impl Shell {
         self.pass(script, &mut command);
         command
     }
-}
-
-/// A PATH of the absolute ones among `folders`. A relative or empty entry would let a repository supply its own `ls`,
-/// and so would a PATH with no entry at all.
-fn absolute_path_list(folders: impl Iterator<Item = PathBuf>) -> OsString {
-    match env::join_paths(folders.filter(|folder| folder.is_absolute())) {
-        Ok(path) if !path.is_empty() => path,
-        _ if cfg!(windows) => r"C:\Windows\System32".into(),
-        _ => "/usr/bin:/bin".into(),
-    }
-}
-
-/// The agent's own PATH, without its relative entries.
-pub(super) fn inherited_path() -> OsString {
-    absolute_path_list(env::split_paths(&env::var_os("PATH").unwrap_or_default()))
-}
-
-fn installed(program: &'static str) -> impl Iterator<Item = PathBuf> {
-    which::which_in_global(program, Some(inherited_path()))
-        .into_iter()
-        .flatten()
-}
-
-/// The login shell's PATH, behind any folders that only ours has (an active virtual environment, say).
-pub async fn user_path() -> &'static OsString {
-    static PATH: OnceCell<OsString> = OnceCell::const_new();
-    PATH.get_or_init(async || {
-        let inherited = inherited_path();
-        let Ok(Some(login)) = tokio::time::timeout(LOGIN_SHELL_TIMEOUT, login_path()).await else {
-            return inherited;
-        };
-        let login: Vec<_> = env::split_paths(&login).collect();
-        let own = env::split_paths(&inherited).filter(|dir| !login.contains(dir));
-        absolute_path_list(own.chain(login.iter().cloned()))
-    })
-    .await
-}
-
-async fn login_path() -> Option<String> {
-    const MARK: &str = "cascade-acp-path";
-    let mut command = super::bare_command(paths::variable("SHELL").filter(|_| cfg!(unix))?);
-    // Interactive too, since version managers set themselves up in the rc files.
-    command
-        .args([
-            "-l",
-            "-i",
-            "-c",
-            &format!("echo; echo {MARK}; /usr/bin/printenv PATH"),
-        ])
-        .stdout(Stdio::piped());
-    // A profile may put `.` in the PATH and then run programs, so it must not start in a repository.
-    command.current_dir(
-        env::home_dir()
-            .filter(|home| home.is_dir())
-            .unwrap_or_else(|| "/".into()),
-    );
-    let mut tree = ProcessTree::spawn(command).ok()?;
-    let mut lines = BufReader::new(tree.stdout()?.take(MAX_LOGIN_OUTPUT)).split(b'\n');
-    while !lines.next_segment().await.ok()??.ends_with(MARK.as_bytes()) {}
-    let path = String::from_utf8(lines.next_segment().await.ok()??).ok();
-    // What a profile starts, such as an ssh agent, belongs to the user.
-    if tree.wait().await.is_ok() {
-        tree.release();
-    }
-    path
 }

@@ -12,8 +12,11 @@ use std::time::Duration;
 use process_wrap::tokio::ChildWrapper;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 
-/// How long a tree has to clean up before it is killed.
-const GRACE: Duration = Duration::from_millis(250);
+#[cfg(unix)]
+use crate::base::disk;
+
+/// How long a killed child may take to end.
+const KILL_WAIT: Duration = Duration::from_millis(250);
 
 pub struct ProcessTree {
     child: Box<dyn ChildWrapper>,
@@ -87,14 +90,13 @@ impl ProcessTree {
     pub async fn stop(mut self) {
         #[cfg(unix)]
         if let Some(leader) = self.leader {
-            let leaders = [leader];
-            let terminating = unix::terminate(&leaders);
-            let _ = tokio::time::timeout(GRACE, self.wait()).await;
-            terminating.kill();
+            let terminating = disk::blocking(move || unix::terminate(vec![leader])).await;
+            let _ = tokio::time::timeout(unix::GRACE, self.wait()).await;
+            disk::blocking(move || terminating.kill()).await;
             self.disown();
         }
         let _ = self.child.inner_mut().start_kill();
-        let _ = tokio::time::timeout(GRACE, self.wait()).await;
+        let _ = tokio::time::timeout(KILL_WAIT, self.wait()).await;
     }
 
     /// Returns once nothing that the child left behind still runs. Windows cannot tell cheaply, and never returns.
@@ -106,7 +108,7 @@ impl ProcessTree {
             if unix::group_runs(leader) {
                 continue;
             }
-            if crate::base::disk::blocking(move || unix::members(&[leader], &[]))
+            if disk::blocking(move || unix::members(&[leader], &[]))
                 .await
                 .is_empty()
             {
@@ -122,12 +124,27 @@ impl Drop for ProcessTree {
     fn drop(&mut self) {
         #[cfg(unix)]
         if let Some(leader) = self.leader {
-            unix::kill(leader);
+            unix::freeze(leader);
+            let kill = KillOnDrop(leader);
+            if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+                runtime.spawn_blocking(move || drop(kill));
+            }
         }
         #[cfg(windows)]
         if self.leader.is_some() {
             let _ = self.child.start_kill();
         }
-        self.disown();
+    }
+}
+
+/// Kills a leader's tree. It is a guard because a runtime that is shutting down drops new work without running it.
+#[cfg(unix)]
+struct KillOnDrop(u32);
+
+#[cfg(unix)]
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        unix::kill(self.0);
+        watchdog::forget(self.0);
     }
 }

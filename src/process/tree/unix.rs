@@ -1,6 +1,12 @@
 //! Finds and signals the processes of trees. A tree is named by its leader, whose id is also its session's.
+//! Whatever lists the members reads the process table, and so belongs on the blocking pool.
+
+use std::time::Duration;
 
 use rustix::process::{self, Pid, Signal};
+
+/// How long a tree has to clean up before it is killed.
+pub const GRACE: Duration = Duration::from_millis(250);
 
 fn pid(raw: u32) -> Option<Pid> {
     Pid::from_raw(raw.try_into().ok()?)
@@ -11,26 +17,31 @@ pub fn group_runs(leader: u32) -> bool {
 }
 
 /// Trees that were asked to end, and have a moment to clean up.
-pub struct Terminating<'a> {
-    leaders: &'a [u32],
+pub struct Terminating {
+    leaders: Vec<u32>,
     /// Listed first: once a parent is gone, a child in another session cannot be traced.
     known: Vec<u32>,
 }
 
-pub fn terminate(leaders: &[u32]) -> Terminating<'_> {
-    let known = members(leaders, &[]);
-    signal(leaders, &known, Signal::TERM);
+pub fn terminate(leaders: Vec<u32>) -> Terminating {
+    let known = members(&leaders, &[]);
+    signal(&leaders, &known, Signal::TERM);
     Terminating { leaders, known }
 }
 
-impl Terminating<'_> {
+impl Terminating {
     pub fn kill(self) {
         signal(
-            self.leaders,
-            &members(self.leaders, &self.known),
+            &self.leaders,
+            &members(&self.leaders, &self.known),
             Signal::KILL,
         );
     }
+}
+
+/// Halts the leader's group at once, without a look at the process table. Its children can still be traced.
+pub fn freeze(leader: u32) {
+    signal(&[leader], &[], Signal::STOP);
 }
 
 pub fn kill(leader: u32) {

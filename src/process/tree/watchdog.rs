@@ -18,7 +18,8 @@ use parking_lot::Mutex;
 use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessSession};
 use tokio::process::Command;
 
-use super::{GRACE, unix};
+use super::unix::{self, GRACE};
+use crate::process::environment::bare_command;
 
 pub const ARGUMENT: &str = "--internal-watchdog";
 
@@ -99,7 +100,7 @@ impl Watched {
 
 fn start_watchdog(leaders: &BTreeSet<u32>) -> io::Result<PipeWriter> {
     let (reader, mut writer) = io::pipe()?;
-    let mut command = super::super::bare_command(own_program()?);
+    let mut command = bare_command(own_program()?);
     command
         .arg0("cascade-acp")
         .arg(ARGUMENT)
@@ -140,7 +141,7 @@ pub fn run() {
     leaders.extend(starting);
 
     if !leaders.is_empty() {
-        let terminating = unix::terminate(&leaders);
+        let terminating = unix::terminate(leaders);
         std::thread::sleep(GRACE);
         terminating.kill();
     }

@@ -1,0 +1,66 @@
+//! Starts programs as the user would.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use tokio::process::Command;
+
+use super::environment::bare_command;
+use super::login_shell::user_path;
+use crate::base::{disk, paths};
+
+/// Nothing may wait for a person: there is no terminal to answer from.
+const NO_PROMPTS: [(&str, &str); 9] = [
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("GH_PAGER", "cat"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GCM_INTERACTIVE", "never"),
+    ("SSH_ASKPASS_REQUIRE", "never"),
+    ("DEBIAN_FRONTEND", "noninteractive"),
+    ("TERM", "dumb"),
+];
+/// These would open a prompt, or make `cd` go somewhere other than where the policy looked.
+const UNSET: [&str; 3] = ["GIT_ASKPASS", "SSH_ASKPASS", "CDPATH"];
+
+/// A command that runs in `cwd` with the user's own PATH.
+pub async fn command(program: impl AsRef<OsStr>, cwd: &Path) -> Command {
+    let path = user_path().await;
+    let mut program = program.as_ref().to_owned();
+    // Windows finds `npx.cmd` only by its full name.
+    if cfg!(windows) || !Path::new(&program).is_absolute() {
+        let (name, cwd) = (program.clone(), cwd.to_owned());
+        if let Ok(found) = disk::blocking(move || which::which_in(name, Some(path), cwd)).await {
+            program = found.into();
+        }
+    }
+
+    let mut command = bare_command(program);
+    command
+        .current_dir(cwd)
+        .env("PATH", path)
+        .env("PWD", cwd)
+        .envs(NO_PROMPTS);
+    for name in UNSET {
+        command.env_remove(name);
+    }
+    command
+}
+
+/// Opens `address` in the user's browser, if there is one. The browser is theirs, so it outlives us.
+pub fn open_browser(address: &str) {
+    let mut command = match paths::variable("BROWSER") {
+        Some(browser) => bare_command(browser),
+        None if cfg!(target_os = "macos") => bare_command("open"),
+        None if cfg!(windows) => {
+            let mut command = bare_command("rundll32");
+            command.arg("url.dll,FileProtocolHandler");
+            command
+        }
+        None => bare_command("xdg-open"),
+    };
+    if let Err(error) = command.arg(address).spawn() {
+        tracing::info!(%error, "no browser was opened");
+    }
+}
