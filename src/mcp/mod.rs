@@ -1,7 +1,7 @@
 //! A session's MCP servers: which ones run, and the tools that they offer under names that every model takes.
 
-mod call;
 mod server;
+mod tool;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -9,52 +9,15 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 pub use server::Server;
 use tokio_util::task::TaskTracker;
+pub use tool::{CallError, McpTool};
 
 use crate::base::text::{self, Digest};
 use crate::cascade;
-use crate::conversation::transcript::{Audience, ToolSpec};
+
 use crate::settings::project::ServerSpec;
 use crate::settings::team::Team;
 
 const MAX_NAME: usize = 64;
-const MAX_DESCRIPTION: usize = 4000;
-
-#[derive(Clone)]
-pub struct McpTool {
-    /// As the model knows it.
-    pub name: String,
-    pub server: Arc<Server>,
-    pub tool: Arc<rmcp::model::Tool>,
-}
-
-impl McpTool {
-    pub fn read_only(&self) -> bool {
-        self.tool
-            .annotations
-            .as_ref()
-            .is_some_and(|hints| hints.read_only_hint == Some(true))
-    }
-
-    pub fn spec(&self) -> ToolSpec {
-        let mut schema = (*self.tool.input_schema).clone();
-        schema.shift_remove("$schema");
-        schema.insert("type".into(), "object".into());
-        schema
-            .entry("properties")
-            .or_insert_with(|| serde_json::json!({}));
-        let description = text::head(
-            self.tool.description.as_deref().unwrap_or(&self.tool.name),
-            MAX_DESCRIPTION,
-        )
-        .to_owned();
-        ToolSpec {
-            name: self.name.clone(),
-            description,
-            schema: schema.into(),
-            audience: Audience::Every,
-        }
-    }
-}
 
 #[derive(Default)]
 pub struct Servers {

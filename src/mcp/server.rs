@@ -1,14 +1,13 @@
 //! One MCP server's life: starting it, keeping its tool list, and saying why it is not there.
 
-use std::error::Error;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rmcp::model::{ClientConfig, Implementation, ProgressNotificationParam, Tool};
-use rmcp::service::{NotificationContext, RunningService};
+use rmcp::service::{ClientInitializeError, NotificationContext, RunningService, ServiceError};
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClientTransport, StreamableHttpClientTransportConfig,
 };
@@ -20,8 +19,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::base::{secrets, text};
-use crate::cascade::connect;
+use crate::base::{http, secrets, text};
 use crate::process::{self, ProcessTree};
 use crate::settings::project::ServerSpec;
 
@@ -34,7 +32,38 @@ const START_TIMEOUT: Duration = Duration::from_secs(120);
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(300);
 const MAX_STDERR: usize = 600;
 
-type Failure = Box<dyn Error + Send + Sync>;
+/// Why a server does not run. Each text completes "The MCP server NAME failed: ".
+#[derive(Debug, thiserror::Error)]
+enum ServerError {
+    #[error("it has neither a command nor a url")]
+    NothingToStart,
+    #[error("the variable {0} is not set")]
+    UnsetVariable(String),
+    #[error("its settings would give it your Devin key")]
+    WouldGetKey,
+    #[error(transparent)]
+    HeaderName(#[from] reqwest::header::InvalidHeaderName),
+    #[error(transparent)]
+    HeaderValue(#[from] reqwest::header::InvalidHeaderValue),
+    #[error(transparent)]
+    Http(#[from] http::Error),
+    #[error("{0} cannot be run: {1}")]
+    Spawn(String, std::io::Error),
+    #[error("it has no pipes")]
+    NoPipes,
+    #[error(transparent)]
+    Initialize(#[from] Box<ClientInitializeError>),
+    #[error("it did not answer within 2 minutes")]
+    NoAnswer,
+    #[error(transparent)]
+    Request(#[from] Box<ServiceError>),
+    #[error("it did not list its tools")]
+    NoToolList,
+    #[error("it ended with {0}")]
+    Ended(ExitStatus),
+    #[error("it was stopped")]
+    Stopped,
+}
 
 #[derive(Clone)]
 enum State {
@@ -133,7 +162,7 @@ impl Server {
         });
         if runs {
             tasks.spawn(
-                server.clone().live(
+                server.clone().run(
                     server
                         .spec
                         .cwd
@@ -156,21 +185,21 @@ impl Server {
     /// Notes that a request got no answer, and returns the status.
     pub(super) fn lost(&self) -> String {
         match self.peer() {
-            Ok(peer) if self.is_over_http() && !peer.is_transport_closed() => {
+            Some(peer) if self.is_over_http() && !peer.is_transport_closed() => {
                 self.state.send_replace(State::Unreachable(peer));
             }
-            Ok(_) => {
+            Some(_) => {
                 self.state
                     .send_replace(State::Failed("the connection was lost".into()));
             }
-            Err(_) => {}
+            None => {}
         }
         self.status()
     }
 
     /// Notes that a request got an answer.
     pub(super) fn answered(&self) {
-        if let Ok(peer) = self.peer() {
+        if let Some(peer) = self.peer() {
             self.state.send_replace(State::Ready(peer));
         }
     }
@@ -179,12 +208,10 @@ impl Server {
         self.tools.lock().clone()
     }
 
-    pub(super) fn peer(&self) -> Result<Peer<RoleClient>, String> {
-        let state = self.state.borrow().clone();
-        if let State::Ready(peer) | State::Unreachable(peer) = state {
-            Ok(peer)
-        } else {
-            Err(self.status())
+    pub(super) fn peer(&self) -> Option<Peer<RoleClient>> {
+        match &*self.state.borrow() {
+            State::Ready(peer) | State::Unreachable(peer) => Some(peer.clone()),
+            _ => None,
         }
     }
 
@@ -224,48 +251,54 @@ impl Server {
         (!is_as_meant).then(|| format!("The MCP server {} {}.", self.spec.name, self.status()))
     }
 
-    async fn live(self: Arc<Self>, cwd: PathBuf) {
+    async fn refresh_tools(&self, peer: &Peer<RoleClient>) -> Result<(), ServerError> {
+        if peer
+            .peer_info()
+            .is_some_and(|info| info.capabilities.tools.is_none())
+        {
+            self.tools.lock().clear();
+            return Ok(());
+        }
+        let listed = timeout(START_TIMEOUT, peer.list_all_tools())
+            .await
+            .map_err(|_| ServerError::NoToolList)?;
+        let mut tools = listed.map_err(Box::new)?;
+        tools.retain(|tool| {
+            !self
+                .spec
+                .disabled_tools
+                .iter()
+                .any(|name| *name == tool.name)
+        });
+        *self.tools.lock() = tools.into_iter().map(Arc::new).collect();
+        Ok(())
+    }
+
+    /// Connects, and keeps the tool list current until the server ends or is stopped. Then it says why in `state`.
+    async fn run(self: Arc<Self>, cwd: PathBuf) {
+        // These outlive `serve`, so that they are shut down in order however it ends.
         let (mut tree, mut service) = (None, None);
         let serve = async {
             let connected = timeout(START_TIMEOUT, self.connect(&cwd, &mut tree))
                 .await
-                .map_err(|_| "it did not answer within 2 minutes")??;
+                .map_err(|_| ServerError::NoAnswer)??;
             let peer = service.insert(connected).peer().clone();
             loop {
-                let has_tools = peer
-                    .peer_info()
-                    .is_none_or(|info| info.capabilities.tools.is_some());
-                let list = async {
-                    if has_tools {
-                        peer.list_all_tools().await
-                    } else {
-                        Ok(Vec::new())
-                    }
-                };
-                let listed = timeout(START_TIMEOUT, list)
-                    .await
-                    .map_err(|_| "it did not list its tools")??;
-                let enabled = listed.into_iter().filter(|tool| {
-                    !self
-                        .spec
-                        .disabled_tools
-                        .iter()
-                        .any(|name| *name == tool.name)
-                });
-                *self.tools.lock() = enabled.map(Arc::new).collect();
+                self.refresh_tools(&peer).await?;
                 self.state.send_replace(State::Ready(peer.clone()));
                 tokio::select! {
                     () = self.tools_changed.notified() => {}
                     Some(status) = async { tree.as_mut()?.wait().await.ok() } => {
-                        return Err::<(), Failure>(format!("it ended with {status}").into());
+                        return Err::<(), _>(ServerError::Ended(status));
                     }
                 }
             }
         };
         let cause = match self.stop.run_until_cancelled(serve).await {
             Some(Err(error)) => error.to_string(),
-            _ => "it was stopped".to_owned(),
+            _ => ServerError::Stopped.to_string(),
         };
+
         if let Some(mut service) = service {
             let _ = service.close_with_timeout(CLOSE_TIMEOUT).await;
         }
@@ -292,23 +325,20 @@ impl Server {
         self: &Arc<Self>,
         cwd: &Path,
         tree: &mut Option<ProcessTree>,
-    ) -> Result<RunningService<RoleClient, Listener>, Failure> {
+    ) -> Result<RunningService<RoleClient, Listener>, ServerError> {
         let (spec, listener) = (&self.spec, Listener(self.clone()));
         let Some(program) = &spec.command else {
-            let url = expand(
-                spec.url
-                    .as_ref()
-                    .ok_or("it has neither a command nor a url")?,
-            )?;
+            let url = expand(spec.url.as_ref().ok_or(ServerError::NothingToStart)?)?;
             let header = |(name, value): (&String, &String)| {
-                Ok::<_, Failure>((name.parse()?, expand(value)?.parse()?))
+                Ok::<_, ServerError>((name.parse()?, expand(value)?.parse()?))
             };
             let config = StreamableHttpClientTransportConfig::with_uri(&*url)
                 .custom_headers(spec.headers.iter().map(header).collect::<Result<_, _>>()?);
-            let client = connect::client_for(&url).await?.clone();
+            let client = http::client_for(&url).await?.clone();
             return Ok(listener
                 .serve(StreamableHttpClientTransport::with_client(client, config))
-                .await?);
+                .await
+                .map_err(Box::new)?);
         };
         let mut command = process::command(expand(program)?, cwd).await;
         for argument in &spec.args {
@@ -323,12 +353,17 @@ impl Server {
             .stderr(Stdio::piped());
         let tree = tree.insert(
             ProcessTree::spawn(command)
-                .map_err(|error| format!("{program} cannot be run: {error}"))?,
+                .map_err(|error| ServerError::Spawn(program.clone(), error))?,
         );
         tokio::spawn(self.clone().keep_stderr(tree.stderr()));
         Ok(listener
-            .serve(tree.stdout().zip(tree.stdin()).ok_or("it has no pipes")?)
-            .await?)
+            .serve(
+                tree.stdout()
+                    .zip(tree.stdin())
+                    .ok_or(ServerError::NoPipes)?,
+            )
+            .await
+            .map_err(Box::new)?)
     }
 
     async fn keep_stderr(self: Arc<Self>, pipe: Option<ChildStderr>) -> Option<()> {
@@ -348,7 +383,7 @@ impl Server {
 }
 
 /// Fills in `${env:NAME}`, and `${NAME}` where that variable is set.
-fn expand(template: &str) -> Result<String, String> {
+fn expand(template: &str) -> Result<String, ServerError> {
     let (mut out, mut rest) = (String::new(), template);
     while let Some((before, (inner, after))) = rest
         .split_once("${")
@@ -357,7 +392,7 @@ fn expand(template: &str) -> Result<String, String> {
         out += before;
         out += &match inner.strip_prefix("env:") {
             Some(name) => {
-                std::env::var(name).map_err(|_| format!("the variable {name} is not set"))?
+                std::env::var(name).map_err(|_| ServerError::UnsetVariable(name.to_owned()))?
             }
             None => std::env::var(inner).unwrap_or_else(|_| format!("${{{inner}}}")),
         };
@@ -365,7 +400,7 @@ fn expand(template: &str) -> Result<String, String> {
     }
     out += rest;
     if secrets::appear_in(&out) {
-        Err("its settings would give it your Devin key".into())
+        Err(ServerError::WouldGetKey)
     } else {
         Ok(out)
     }
