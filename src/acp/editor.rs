@@ -9,50 +9,12 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::json;
 
+use super::abilities::Abilities;
 use super::stdio::Output;
 use super::updates::{self, Screen};
 use crate::conversation::host::{Consent, Event, Host, Permission, Reply};
 use crate::conversation::store::SessionId;
 use crate::conversation::transcript::{CallKey, Kind};
-
-/// What the client advertised. Nothing else is ever sent to it.
-#[derive(Clone, Copy, Default)]
-pub struct Abilities {
-    pub read_buffers: bool,
-    pub write_buffers: bool,
-    pub terminal_output: bool,
-    pub terminal_sign_in: bool,
-    pub notices: bool,
-    pub compaction: bool,
-    pub forms: bool,
-}
-
-impl Abilities {
-    pub fn of(client: &acp::ClientCapabilities) -> Self {
-        Self {
-            read_buffers: client.fs.read_text_file,
-            write_buffers: client.fs.write_text_file,
-            terminal_output: client
-                .meta
-                .as_ref()
-                .and_then(|meta| meta.get("terminal_output"))
-                .is_some_and(|value| *value == true),
-            terminal_sign_in: client.auth.terminal,
-            notices: client
-                .session
-                .as_ref()
-                .is_some_and(|session| session.notices.is_some()),
-            compaction: client
-                .session
-                .as_ref()
-                .is_some_and(|session| session.compaction.is_some()),
-            forms: client
-                .elicitation
-                .as_ref()
-                .is_some_and(|elicitation| elicitation.form.is_some()),
-        }
-    }
-}
 
 pub struct Editor {
     session: acp::SessionId,
@@ -174,8 +136,10 @@ impl Host for Editor {
     }
 
     async fn read_buffer(&self, path: &Path) -> Option<String> {
-        let request = (self.abilities.read_buffers && path.to_str().is_some())
-            .then(|| acp::ReadTextFileRequest::new(self.session.clone(), path))?;
+        if !self.abilities.read_buffers || path.to_str().is_none() {
+            return None;
+        }
+        let request = acp::ReadTextFileRequest::new(self.session.clone(), path);
         Some(
             self.connection
                 .send_request(request)
@@ -188,9 +152,10 @@ impl Host for Editor {
 
     async fn write_buffer(&self, path: &Path, text: &str) -> Option<Result<(), String>> {
         // Stdout removes tokens, so a file that holds one would be saved without it.
-        let can_save = self.abilities.write_buffers && !crate::base::secrets::appear_in(text);
-        let request =
-            can_save.then(|| acp::WriteTextFileRequest::new(self.session.clone(), path, text))?;
+        if !self.abilities.write_buffers || crate::base::secrets::appear_in(text) {
+            return None;
+        }
+        let request = acp::WriteTextFileRequest::new(self.session.clone(), path, text);
         Some(
             self.connection
                 .send_request(request)

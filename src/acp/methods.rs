@@ -12,7 +12,9 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::editor::{Abilities, Editor};
+use super::abilities::Abilities;
+use super::editor::Editor;
+use super::errors::invalid;
 use super::shapes;
 use super::stdio::Output;
 use crate::base::{disk, text};
@@ -36,7 +38,7 @@ pub struct Methods {
 }
 
 /// One request on its way.
-struct Call {
+struct Incoming {
     params: Value,
     connection: ConnectionTo<Client>,
     cancellation: RequestCancellation,
@@ -46,7 +48,7 @@ struct Call {
     opened: Option<Arc<Session>>,
 }
 
-impl Call {
+impl Incoming {
     fn params<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
         let params = if self.params.is_null() {
             json!({})
@@ -58,28 +60,8 @@ impl Call {
     }
 }
 
-pub fn invalid(message: impl AsRef<str>) -> Error {
-    Error::new(
-        ErrorCode::INVALID_PARAMS,
-        text::one_line(message.as_ref(), 300),
-    )
-}
-
 fn reply(response: impl Serialize) -> Result<Value, Error> {
     serde_json::to_value(response).map_err(Error::into_internal_error)
-}
-
-impl From<session::Error> for Error {
-    fn from(error: session::Error) -> Self {
-        let code = match error {
-            session::Error::SignedOut(_) => ErrorCode::AUTH_REQUIRED,
-            session::Error::Invalid(_) => ErrorCode::INVALID_PARAMS,
-            session::Error::Store(store::Error::Missing) => ErrorCode::RESOURCE_NOT_FOUND,
-            session::Error::Cancelled => ErrorCode::REQUEST_CANCELLED,
-            session::Error::Store(_) | session::Error::Failed(_) => ErrorCode::INTERNAL_ERROR,
-        };
-        Self::new(code, text::one_line(&error.to_string(), 4000))
-    }
 }
 
 fn id_of(id: &acp::SessionId) -> Result<SessionId, session::Error> {
@@ -103,9 +85,8 @@ impl Methods {
     }
 
     pub fn notified(&self, notification: UntypedMessage) {
-        if let Some(session) = self
-            .session_in(&notification.params)
-            .filter(|_| notification.method == "session/cancel")
+        if notification.method == "session/cancel"
+            && let Some(session) = self.session_in(&notification.params)
         {
             session.cancel();
         }
@@ -118,11 +99,12 @@ impl Methods {
         connection: ConnectionTo<Client>,
     ) {
         let UntypedMessage { method, params } = request;
-        let prompt_token = self
-            .session_in(&params)
-            .filter(|_| method == "session/prompt")
-            .map(|session| session.cancellation());
-        let mut call = Call {
+        // Taken before the task starts, so that a cancel right behind this prompt reaches it.
+        let prompt_token = match self.session_in(&params) {
+            Some(session) if method == "session/prompt" => Some(session.cancellation()),
+            _ => None,
+        };
+        let mut incoming = Incoming {
             params,
             connection,
             cancellation: responder.cancellation(),
@@ -131,14 +113,16 @@ impl Methods {
         };
         let methods = self.clone();
         self.requests.spawn(async move {
-            let result = Box::pin(methods.answer(&method, &mut call)).await;
+            let result = Box::pin(methods.answer(&method, &mut incoming)).await;
             tracing::debug!(
                 method = text::head(&method, 64),
                 ok = result.is_ok(),
                 "request"
             );
-            if responder.respond_with_result(result).is_ok() {
-                call.opened.inspect(|session| session.prefetch());
+            if responder.respond_with_result(result).is_ok()
+                && let Some(session) = incoming.opened
+            {
+                session.prefetch();
             }
         });
     }
@@ -149,21 +133,22 @@ impl Methods {
         let _ = tokio::time::timeout(LAST_ANSWERS, self.requests.wait()).await;
     }
 
-    async fn answer(&self, method: &str, call: &mut Call) -> Result<Value, Error> {
+    async fn answer(&self, method: &str, incoming: &mut Incoming) -> Result<Value, Error> {
         let manager = &self.manager;
         match method {
             "initialize" => {
-                let request: acp::InitializeRequest = call.params()?;
+                let request: acp::InitializeRequest = incoming.params()?;
                 let abilities = Abilities::of(&request.client_capabilities);
                 *self.abilities.lock() = abilities;
                 reply(shapes::initialized(&abilities))
             }
-            "authenticate" => self.authenticate(call).await,
+            "authenticate" => self.authenticate(incoming).await,
             "logout" => manager
                 .account
                 .sign_out()
+                .await
                 .map(|_| json!({}))
-                .map_err(|why| session::Error::Failed(why).into()),
+                .map_err(|why| session::Error::Failed(why.to_string()).into()),
             "session/new" => {
                 let acp::NewSessionRequest {
                     cwd,
@@ -171,7 +156,7 @@ impl Methods {
                     mcp_servers,
                     system_prompt,
                     ..
-                } = call.params()?;
+                } = incoming.params()?;
                 let (id, options) = (
                     SessionId::mint(),
                     shapes::session_options(
@@ -181,9 +166,9 @@ impl Methods {
                         system_prompt,
                     )?,
                 );
-                let session = call.opened.insert(
+                let session = incoming.opened.insert(
                     manager
-                        .create(id, options, self.editor(id, &call.connection))
+                        .create(id, options, self.editor(id, &incoming.connection))
                         .await?,
                 );
                 reply(
@@ -199,10 +184,10 @@ impl Methods {
                     mcp_servers,
                     system_prompt,
                     ..
-                } = call.params()?;
+                } = incoming.params()?;
                 let (session, entries) = self
                     .open(
-                        call,
+                        incoming,
                         &session_id,
                         shapes::session_options(
                             cwd,
@@ -226,10 +211,10 @@ impl Methods {
                     mcp_servers,
                     system_prompt,
                     ..
-                } = call.params()?;
+                } = incoming.params()?;
                 let (session, _) = self
                     .open(
-                        call,
+                        incoming,
                         &session_id,
                         shapes::session_options(
                             cwd,
@@ -244,27 +229,27 @@ impl Methods {
                         .config_options(shapes::options(&session.options.current())),
                 )
             }
-            "session/list" => self.list(call.params()?).await,
+            "session/list" => self.list(incoming.params()?).await,
             "session/close" => {
                 manager
                     .close(id_of(
-                        &call.params::<acp::CloseSessionRequest>()?.session_id,
+                        &incoming.params::<acp::CloseSessionRequest>()?.session_id,
                     )?)
                     .await;
                 Ok(json!({}))
             }
             "session/delete" => {
-                if let Ok(id) = id_of(&call.params::<acp::DeleteSessionRequest>()?.session_id) {
+                if let Ok(id) = id_of(&incoming.params::<acp::DeleteSessionRequest>()?.session_id) {
                     manager.delete(id).await?;
                 }
                 Ok(json!({}))
             }
-            "session/set_config_option" => self.set_option(call.params()?).await,
-            "session/prompt" => self.prompt(call).await,
+            "session/set_config_option" => self.set_option(incoming.params()?).await,
+            "session/prompt" => self.prompt(incoming).await,
             "_session/steering" => {
                 let acp::PromptRequest {
                     session_id, prompt, ..
-                } = call.params()?;
+                } = incoming.params()?;
                 let injected = manager
                     .get(id_of(&session_id)?)?
                     .steer(shapes::input(prompt))
@@ -289,24 +274,24 @@ impl Methods {
 
     async fn open(
         &self,
-        call: &mut Call,
+        incoming: &mut Incoming,
         id: &acp::SessionId,
         options: SessionOptions,
     ) -> Result<(Arc<Session>, Vec<crate::conversation::transcript::Entry>), Error> {
         let id = id_of(id)?;
         let (session, entries) = self
             .manager
-            .open(id, options, self.editor(id, &call.connection))
+            .open(id, options, self.editor(id, &incoming.connection))
             .await?;
-        Ok((call.opened.insert(session).clone(), entries))
+        Ok((incoming.opened.insert(session).clone(), entries))
     }
 
-    async fn prompt(&self, call: &mut Call) -> Result<Value, Error> {
+    async fn prompt(&self, incoming: &mut Incoming) -> Result<Value, Error> {
         let acp::PromptRequest {
             session_id, prompt, ..
-        } = call.params()?;
+        } = incoming.params()?;
         let session = self.manager.get(id_of(&session_id)?)?;
-        let cancel = call
+        let cancel = incoming
             .prompt_token
             .take()
             .unwrap_or_else(|| session.cancellation());
@@ -314,7 +299,7 @@ impl Methods {
         let stop = tokio::select! {
             biased;
             stop = &mut turn => stop,
-            () = call.cancellation.cancelled() => {
+            () = incoming.cancellation.cancelled() => {
                 cancel.cancel();
                 turn.await
             }
@@ -368,33 +353,37 @@ impl Methods {
         .await;
         let has_more = page.len() > PAGE_SIZE;
         page.truncate(PAGE_SIZE);
-        let next = page
-            .last()
-            .filter(|_| has_more)
-            .map(|last| format!("{} {}", last.updated, last.id));
+        let next = match page.last() {
+            Some(last) if has_more => Some(format!("{} {}", last.updated, last.id)),
+            _ => None,
+        };
         reply(
             acp::ListSessionsResponse::new(page.into_iter().map(shapes::session_info).collect())
                 .next_cursor(next),
         )
     }
 
-    async fn authenticate(&self, call: &mut Call) -> Result<Value, Error> {
-        let request: acp::AuthenticateRequest = call.params()?;
+    async fn authenticate(&self, incoming: &mut Incoming) -> Result<Value, Error> {
+        let request: acp::AuthenticateRequest = incoming.params()?;
         let account = &self.manager.account;
         match &*request.method_id.0 {
             shapes::BROWSER_SIGN_IN => {
                 let attempt = account
                     .begin_login(Route::Callback, crate::process::open_browser)
                     .await
-                    .map_err(session::Error::Failed)?;
+                    .map_err(|why| session::Error::Failed(why.to_string()))?;
                 // There is no session to show it in, and editors show an agent's stderr.
                 let _ = std::io::Write::write_all(
                     &mut std::io::stderr(),
                     format!("Sign in at {}\n", attempt.address).as_bytes(),
                 );
-                call.cancellation
+                incoming
+                    .cancellation
                     .run_until_cancelled(async {
-                        Ok(attempt.ended().await.map_err(session::Error::SignedOut)?)
+                        Ok(attempt
+                            .ended()
+                            .await
+                            .map_err(|why| session::Error::SignedOut(why.to_string()))?)
                     })
                     .await?;
             }
@@ -404,6 +393,7 @@ impl Methods {
         }
         account
             .reload()
+            .await
             .client
             .map_err(session::Error::from)?
             .prefetch();

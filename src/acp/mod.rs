@@ -1,6 +1,8 @@
 //! The Agent Client Protocol on stdio.
 
+mod abilities;
 mod editor;
+mod errors;
 mod methods;
 mod shapes;
 mod stdio;

@@ -7,8 +7,8 @@ use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema as acp;
 use serde_json::{Value, json};
 
-use super::editor::Abilities;
-use super::methods::invalid;
+use super::abilities::Abilities;
+use super::errors::invalid;
 use crate::conversation::host::{OptionChoice, OptionList, Setting};
 use crate::conversation::store::Listing;
 use crate::session::{Input, Part, SessionOptions, Stop};

@@ -7,7 +7,7 @@ use agent_client_protocol::v1::schema::{
 };
 use serde_json::json;
 
-use super::editor::Abilities;
+use super::abilities::Abilities;
 use super::shapes::{self, meta};
 use crate::base::text;
 use crate::conversation::host::{Delivery, Event, Permission, Stage};
@@ -209,9 +209,11 @@ impl Screen {
                 ))
             }
             Event::Output { key, piece, tail } => {
-                return Vec::from_iter(self.output(key, piece, tail));
+                return self.output(key, piece, tail).into_iter().collect();
             }
-            Event::Progress { key, text } => return Vec::from_iter(self.output(key, text, text)),
+            Event::Progress { key, text } => {
+                return self.output(key, text, text).into_iter().collect();
+            }
             Event::Done { key, outcome } => {
                 return self
                     .open
@@ -325,8 +327,11 @@ impl Screen {
             })];
         }
         let view = CallView::new(Kind::Other, "Compact the conversation");
-        let mut updates =
-            Vec::from_iter((!self.open.contains_key(key)).then(|| self.announce(key, &view)));
+        let mut updates = if self.open.contains_key(key) {
+            Vec::new()
+        } else {
+            vec![self.announce(key, &view)]
+        };
         let outcome = match stage {
             Stage::Started => return updates,
             Stage::Done(summary) => Outcome::success(summary),

@@ -4,21 +4,21 @@ use std::io::{self, IsTerminal};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::json;
-
 use super::args::Format;
+use super::failure::Failure;
+use super::json;
+use super::output::{print, tell};
 use super::register::{self, Action, Editor};
 use super::terminal::read_line;
-use super::{Failure, print, tell};
 use crate::base::secrets::Secret;
-use crate::cascade::account::{Account, AccountClient, Route, credentials, report};
-use crate::cascade::{ErrorKind, Model, Roster};
+use crate::cascade::account::{Account, AccountClient, LoginError, Route, credentials, report};
+use crate::cascade::{ErrorKind, Roster};
 use crate::session;
 
 const NOTICEABLE: Duration = Duration::from_millis(400);
 
-fn client(account: &Account) -> Result<Arc<AccountClient>, Failure> {
-    let state = account.reload();
+async fn client(account: &Account) -> Result<Arc<AccountClient>, Failure> {
+    let state = account.reload().await;
     state.problems.iter().for_each(tell);
     Ok(state.client?)
 }
@@ -60,7 +60,7 @@ pub async fn login(account: &Account, paste: bool) -> Result<(), Failure> {
             }
         }
         if paste {
-            Err("No code was given.".to_owned())
+            Err(LoginError::NoCode)
         } else {
             std::future::pending().await
         }
@@ -88,14 +88,14 @@ pub async fn save_key(account: &Account) -> Result<(), Failure> {
     let key = key
         .filter(|key| !key.trim().is_empty())
         .ok_or(session::Error::Invalid("No key came on stdin.".into()))?;
-    credentials::save_key(&account.dirs, &Secret::new(key))?;
+    credentials::save_key(&account.dirs, &Secret::new(key)).await?;
     Ok(print("The key is saved. `cascade-acp status` tries it.")?)
 }
 
 pub async fn status(account: &Account, format: Format) -> Result<(), Failure> {
-    let client = client(account)?;
+    let client = client(account).await?;
     let plan = slow("Asking Cascade", client.plan(Duration::ZERO)).await?;
-    let data = json!({
+    let data = serde_json::json!({
         "user": plan.user,
         "plan": plan.name,
         "source": client.source.to_string(),
@@ -109,9 +109,13 @@ pub async fn status(account: &Account, format: Format) -> Result<(), Failure> {
 }
 
 pub async fn usage(account: &Account, format: Format) -> Result<(), Failure> {
-    let plan = slow("Asking Cascade", client(account)?.plan(Duration::ZERO)).await?;
+    let plan = slow(
+        "Asking Cascade",
+        client(account).await?.plan(Duration::ZERO),
+    )
+    .await?;
     Ok(print(if format.json {
-        json!(plan).to_string()
+        json::usage(&plan).to_string()
     } else {
         report::plan(&plan).join("\n")
     })?)
@@ -133,27 +137,16 @@ async fn fresh_roster(client: &Arc<AccountClient>) -> Result<Arc<Roster>, Failur
 }
 
 pub async fn models(account: &Account, format: Format) -> Result<(), Failure> {
-    let roster = fresh_roster(&client(account)?).await?;
+    let roster = fresh_roster(&client(account).await?).await?;
     let current = roster
-        .select(&account.reload().config.defaults)
+        .select(&account.reload().await.config.defaults)
         .map(|selected| selected.model);
-    let describe = |model: &Model| {
-        let variant = model.variants.first()?;
-        Some(json!({
-            "id": model.id, "name": model.name, "vendor": <&str>::from(model.vendor), "default": current == Some(model),
-            "window": variant.window, "images": variant.images, "efforts": report::efforts(model),
-            "prices": variant.prices,
-        }))
-    };
     let listed = if format.json {
-        json!(
-            roster
-                .models
-                .iter()
-                .filter_map(describe)
-                .collect::<Vec<_>>()
-        )
-        .to_string()
+        let models = roster
+            .models
+            .iter()
+            .filter_map(|model| json::model(model, current == Some(model)));
+        models.collect::<serde_json::Value>().to_string()
     } else {
         report::models(&roster, current)
     };
@@ -161,15 +154,16 @@ pub async fn models(account: &Account, format: Format) -> Result<(), Failure> {
 }
 
 pub async fn setup(account: &Account, editor: Editor) -> Result<(), Failure> {
-    let works = async { slow("Asking Cascade", account.reload().client?.jwt()).await };
+    let works = async { slow("Asking Cascade", account.reload().await.client?.jwt()).await };
     match works.await {
         Err(error) if error.kind == ErrorKind::Credentials => login(account, false).await?,
-        result => drop(result?),
+        Err(error) => return Err(error.into()),
+        Ok(_) => {}
     }
-    let client = client(account)?;
+    let client = client(account).await?;
     let roster = fresh_roster(&client).await?;
     let default = roster
-        .select(&account.reload().config.defaults)
+        .select(&account.reload().await.config.defaults)
         .map(|selected| format!(", and starts on {selected}"));
     print(format!(
         "The account, through {}, has {} models{}.",

@@ -10,6 +10,7 @@ use tracing_subscriber::filter::{Targets, filter_fn};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
+use super::output::tell;
 use crate::base::{disk, paths, secrets};
 use crate::settings::locations::Dirs;
 
@@ -19,6 +20,31 @@ const NEVER_LOGGED: [&str; 2] = ["agent_client_protocol", "rmcp"];
 
 pub fn file(dirs: &Dirs) -> PathBuf {
     dirs.logs().join("cascade-acp.log")
+}
+
+/// The last `count` lines that the default filter would have written, with their spans. A wider filter lets other
+/// crates log whatever they like.
+pub async fn shareable_lines(dirs: &Dirs, count: usize) -> String {
+    let path = file(dirs);
+    disk::blocking(move || {
+        let log = fs::read(path).unwrap_or_default();
+        let log = String::from_utf8_lossy(&log);
+        let lines: Vec<_> = log
+            .lines()
+            .filter(|line| passes_default_filter(line))
+            .collect();
+        lines[lines.len().saturating_sub(count)..].join("\n")
+    })
+    .await
+}
+
+/// A line is `TIME LEVEL target: text`, or `TIME LEVEL turn{..}:round{..}: target: text` inside spans.
+fn passes_default_filter(line: &str) -> bool {
+    let after_time = line.split_once(' ').unwrap_or_default().1.trim_start();
+    let (level, rest) = after_time.split_once(' ').unwrap_or_default();
+    let after_spans = rest.split_once(": ").unwrap_or_default().1;
+    let is_ours = |text: &str| text.starts_with(env!("CARGO_CRATE_NAME"));
+    matches!(level, "INFO" | "WARN" | "ERROR") && (is_ours(rest) || is_ours(after_spans))
 }
 
 struct Log {
@@ -70,7 +96,7 @@ pub fn start(dirs: &Dirs) {
         .map(|filter| filter.to_string_lossy().parse::<Targets>());
     let asked = asked.and_then(|parsed| {
         parsed
-            .map_err(|error| super::tell(format!("CASCADE_ACP_LOG is ignored: {error}")))
+            .map_err(|error| tell(format!("CASCADE_ACP_LOG is ignored: {error}")))
             .ok()
     });
     let log = std::sync::Arc::new(Log {
@@ -97,6 +123,39 @@ pub fn start(dirs: &Dirs) {
             .map(ToString::to_string)
             .unwrap_or_default();
         tracing::error!(place, "panic");
-        super::tell(format!("cascade-acp hit a bug at {place}"));
+        tell(format!("cascade-acp hit a bug at {place}"));
     }));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_report_keeps_our_lines_with_their_spans_and_no_others() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("log");
+        let log = Log {
+            path: path.clone(),
+            file: Mutex::default(),
+            to_stderr: false,
+        };
+        let layer = tracing_subscriber::fmt::layer().with_writer(std::sync::Arc::new(log));
+        tracing::subscriber::with_default(tracing_subscriber::registry().with(layer), || {
+            tracing::info!("outside");
+            let _turn = tracing::info_span!("turn", session = "a", mode = "b").entered();
+            let _round = tracing::info_span!("round", number = 2).entered();
+            tracing::warn!("inside");
+            tracing::debug!("WARN cascade_acp: too fine");
+            tracing::warn!(target: "hyper", "foreign");
+        });
+
+        let log = fs::read_to_string(path).unwrap();
+        let kept: Vec<_> = log
+            .lines()
+            .filter(|line| passes_default_filter(line))
+            .collect();
+        assert_eq!(kept.len(), 2, "{log}");
+        assert!(kept[1].contains("round{number=2}") && kept[1].ends_with("inside"));
+    }
 }

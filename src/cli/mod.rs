@@ -3,7 +3,10 @@
 mod account;
 mod args;
 mod doctor;
+mod failure;
+mod json;
 mod logging;
+mod output;
 mod register;
 mod run;
 mod terminal;
@@ -15,78 +18,17 @@ use std::time::Duration;
 
 use args::{Args, Command};
 use clap::{CommandFactory, Parser};
+use failure::Failure;
+use output::{print, tell};
 use tokio_util::sync::CancellationToken;
 
-use crate::base::{secrets, text};
+use crate::acp;
 use crate::cascade::account::Account;
 use crate::session::{self, SessionManager};
 use crate::settings::locations::Dirs;
-use crate::{acp, cascade};
 
 /// How long a search or a sync that is still running may hold up the exit.
 const EXIT_GRACE: Duration = Duration::from_millis(300);
-
-#[derive(Debug, thiserror::Error)]
-enum Failure {
-    #[error(transparent)]
-    Session(#[from] session::Error),
-    /// Stdout's reader has left, as `head` does.
-    #[error("the pipe was closed")]
-    ClosedPipe,
-    /// The user has been told already.
-    #[error("exit code {0}")]
-    InstructionVersion(u8),
-}
-
-impl From<String> for Failure {
-    fn from(message: String) -> Self {
-        session::Error::Failed(message).into()
-    }
-}
-
-impl From<cascade::Error> for Failure {
-    fn from(error: cascade::Error) -> Self {
-        Self::Session(error.into())
-    }
-}
-
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Self {
-        if error.kind() == io::ErrorKind::BrokenPipe {
-            Self::ClosedPipe
-        } else {
-            error.to_string().into()
-        }
-    }
-}
-
-impl Failure {
-    fn code(&self) -> u8 {
-        match self {
-            Self::ClosedPipe => 0,
-            Self::InstructionVersion(code) => *code,
-            Self::Session(session::Error::Invalid(_)) => 2,
-            Self::Session(session::Error::SignedOut(_)) => 3,
-            Self::Session(session::Error::Cancelled) => 130,
-            Self::Session(_) => 1,
-        }
-    }
-}
-
-/// Text from a server or a model, made safe for a terminal.
-fn safe(text: &str) -> String {
-    text::plain(&secrets::scrub(text))
-}
-
-/// A result, on stdout.
-fn print(text: impl AsRef<str>) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", safe(text.as_ref()))
-}
-
-/// Progress or a problem, on stderr. A closed stderr stops nothing.
-fn tell(text: impl AsRef<str>) {
-    let _ = writeln!(io::stderr(), "{}", safe(text.as_ref()));
-}
 
 pub fn main() -> ExitCode {
     let args = Args::parse();
@@ -105,7 +47,7 @@ pub fn main() -> ExitCode {
     let Err(failure) = start() else {
         return ExitCode::SUCCESS;
     };
-    if matches!(failure, Failure::Session(_)) {
+    if !matches!(failure, Failure::ClosedPipe | Failure::AlreadyTold(_)) {
         tell(format!("cascade-acp: {failure}"));
     }
     failure.code().into()
@@ -152,7 +94,7 @@ async fn execute(
         } => register::run(&account.dirs, editor, register::Action::of(remove, print)),
         Command::Login { paste, key: false } => account::login(account, paste).await,
         Command::Login { .. } => account::save_key(account).await,
-        Command::Logout => Ok(print(account.sign_out()?)?),
+        Command::Logout => Ok(print(account.sign_out().await?)?),
         Command::Status(format) => account::status(account, format).await,
         Command::Models(format) => account::models(account, format).await,
         Command::Usage(format) => account::usage(account, format).await,

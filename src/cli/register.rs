@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use jsonc_parser::cst::{CstNode, CstObject};
 use serde_json::{Value, json};
 
-use super::{Failure, print};
+use super::failure::Failure;
+use super::output::print;
 use crate::base::{jsonc, paths};
+use crate::process;
 use crate::settings::locations::Dirs;
 
 const ID: &str = "cascade-acp";
@@ -40,6 +42,15 @@ impl Action {
     }
 }
 
+/// Why an editor's settings have no place for our entry.
+#[derive(Debug, thiserror::Error)]
+enum ShapeError {
+    #[error("agent_servers is not an object")]
+    Servers,
+    #[error("agents is not a list")]
+    Agents,
+}
+
 fn platform() -> String {
     format!(
         "{}-{}",
@@ -54,7 +65,7 @@ fn lasting_path() -> std::io::Result<PathBuf> {
     let as_called = std::env::args_os()
         .next()
         .and_then(|name| std::path::absolute(name).ok());
-    let names = which::which_all(ID).into_iter().flatten().chain(as_called);
+    let names = process::installed(ID).chain(as_called);
     Ok(names
         .map(|name| paths::tidy(&name))
         .find(|name| name.is_absolute() && paths::resolve(name) == real)
@@ -117,23 +128,22 @@ impl Editor {
         Ok(command.as_str().map(PathBuf::from))
     }
 
-    fn add(self, root: &CstObject, entry: &Value) -> Result<(), String> {
+    fn add(self, root: &CstObject, entry: &Value) -> Result<(), ShapeError> {
         if !self.has_registry() {
             let servers = root
                 .object_value_or_create("agent_servers")
-                .ok_or("agent_servers is not an object")?;
+                .ok_or(ShapeError::Servers)?;
             merge(&servers, &json!({ ID: entry }));
             return Ok(());
         }
-        for (key, value) in [("version", json!("1.0.0")), ("extensions", json!([]))]
-            .iter()
-            .filter(|(key, _)| root.get(key).is_none())
-        {
-            jsonc::set(root, key, value);
+        for (key, value) in [("version", json!("1.0.0")), ("extensions", json!([]))] {
+            if root.get(key).is_none() {
+                jsonc::set(root, key, &value);
+            }
         }
         let agents = root
             .array_value_or_create("agents")
-            .ok_or("agents is not a list")?;
+            .ok_or(ShapeError::Agents)?;
         match agents
             .elements()
             .iter()
@@ -189,10 +199,11 @@ pub fn run(dirs: &Dirs, editor: Editor, action: Action) -> Result<(), Failure> {
                     .flat_map(|agents| agents.elements())
                     .filter(is_ours)
                     .for_each(CstNode::remove);
-                root.object_value("agent_servers")
-                    .and_then(|servers| servers.get(ID))
-                    .into_iter()
-                    .for_each(|ours| ours.remove());
+                if let Some(servers) = root.object_value("agent_servers")
+                    && let Some(ours) = servers.get(ID)
+                {
+                    ours.remove();
+                }
                 Ok(())
             })?;
             print(format!(
@@ -201,7 +212,9 @@ pub fn run(dirs: &Dirs, editor: Editor, action: Action) -> Result<(), Failure> {
             ))?;
         }
         Action::Add => {
-            jsonc::update(&file, |root| editor.add(root, &entry))?;
+            jsonc::update(&file, |root| {
+                editor.add(root, &entry).map_err(|error| error.to_string())
+            })?;
             print(format!(
                 "Registered {} with {}, in {}.\n{}",
                 binary.display(),
@@ -209,7 +222,7 @@ pub fn run(dirs: &Dirs, editor: Editor, action: Action) -> Result<(), Failure> {
                 file.display(),
                 editor.next_step()
             ))?;
-            if cfg!(windows) && editor.has_registry() && which::which(ID).is_err() {
+            if cfg!(windows) && editor.has_registry() && process::installed(ID).next().is_none() {
                 print(
                     "Add the binary's folder to PATH too: on Windows the editor may look it up by name.",
                 )?;

@@ -3,12 +3,13 @@
 use std::io::{self, IsTerminal, Read};
 use std::sync::Arc;
 
-use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::args::RunOptions;
+use super::failure::Failure;
+use super::json;
+use super::output::tell;
 use super::terminal::Terminal;
-use super::{Failure, tell};
 use crate::base::{disk, text};
 use crate::cascade::account::Account;
 use crate::conversation::host::Setting;
@@ -30,30 +31,21 @@ pub async fn run(
         .as_deref()
         .map_or(Ok(SessionId::mint()), str::parse)
         .ok();
-    let result = async {
-        turn(
-            &manager,
-            id.ok_or(store::Error::Missing)?,
-            &terminal,
-            &options,
-            cancel,
-        )
-        .await
-    }
-    .await;
+    let result = match id {
+        Some(id) => turn(&manager, id, &terminal, &options, cancel).await,
+        None => Err(store::Error::Missing.into()),
+    };
     manager.close_all().await;
     let stored = id.filter(|id| id.folder(&manager.account.dirs.sessions()).exists());
     if options.json {
-        let data = result.as_ref().map_or_else(
-            |error| json!({ "session": stored, "error": error.to_string() }),
-            |stop| json!({ "session": stored, "stop": stop }),
-        );
-        terminal.emit(&json!({ "event": "end", "data": data }));
+        terminal.emit(&json::end(stored, &result));
     }
     if terminal.closed.is_cancelled() {
         return Err(Failure::ClosedPipe);
     }
-    if let Some(id) = stored.filter(|_| !options.json) {
+    if !options.json
+        && let Some(id) = stored
+    {
         tell(format!("To go on: cascade-acp run --resume {id}"));
     }
     match result? {
@@ -62,7 +54,7 @@ pub async fn run(
         Stop::MaxTokens => Err("The answer was cut off at the model's output limit."
             .to_owned()
             .into()),
-        Stop::Refusal | Stop::Stuck => Err(Failure::InstructionVersion(1)),
+        Stop::Refusal | Stop::Stuck => Err(Failure::AlreadyTold(1)),
     }
 }
 

@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::{safe, tell};
+use super::json;
+use super::output::{safe, tell};
 use crate::base::{secrets, text};
 use crate::conversation::host::{Consent, Event, Host, Permission, Reply, Stage};
 use crate::conversation::transcript::{CallKey, PlanStatus};
@@ -69,11 +70,8 @@ impl Terminal {
         }
     }
 
-    pub fn emit(&self, event: &impl serde::Serialize) {
-        self.write(&format!(
-            "{}\n",
-            secrets::scrub(&serde_json::to_string(event).unwrap_or_default())
-        ));
+    pub fn emit(&self, line: &serde_json::Value) {
+        self.write(&format!("{}\n", secrets::scrub(&line.to_string())));
     }
 
     fn end_line(&self) {
@@ -96,9 +94,14 @@ impl Terminal {
 #[async_trait]
 impl Host for Terminal {
     async fn show(&self, event: Event<'_>) {
+        if self.json {
+            if let Some(line) = json::event(&event) {
+                self.emit(&line);
+            }
+            return;
+        }
+
         match event {
-            Event::Options(_) | Event::Commands(_) | Event::Settled if self.json => {}
-            _ if self.json => self.emit(&event),
             Event::Text(piece) => {
                 // Without its first character an escape does nothing, even when it is split between pieces.
                 self.write(
@@ -118,36 +121,15 @@ impl Host for Terminal {
                 &format!("  {}", text.lines().next_back().unwrap_or_default()),
             ),
             Event::Done { outcome, .. } if outcome.failed => {
-                self.progress(
-                    BAD,
-                    &format!(
-                        "  {}",
-                        text::one_line(
-                            outcome
-                                .text
-                                .lines()
-                                .next_back()
-                                .and_then(|line| line.split(". ").next())
-                                .unwrap_or_default(),
-                            200
-                        )
-                    ),
-                );
+                let last_line = outcome.text.lines().next_back().unwrap_or_default();
+                let sentence = last_line.split(". ").next().unwrap_or_default();
+                self.progress(BAD, &format!("  {}", text::one_line(sentence, 200)));
             }
             Event::Plan(entries) => {
                 for entry in entries {
-                    self.progress(
-                        DIM,
-                        &format!(
-                            "  [{}] {}",
-                            if entry.status == PlanStatus::Completed {
-                                'x'
-                            } else {
-                                ' '
-                            },
-                            entry.content
-                        ),
-                    );
+                    let is_done = entry.status == PlanStatus::Completed;
+                    let tick = if is_done { 'x' } else { ' ' };
+                    self.progress(DIM, &format!("  [{tick}] {}", entry.content));
                 }
             }
             Event::Compaction {

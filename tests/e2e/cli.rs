@@ -315,3 +315,21 @@ fn at_a_terminal_run_asks_and_ignores_what_was_typed_before() {
     }
     assert!(child.wait().unwrap().success() && !world.exists("first") && world.exists("second"));
 }
+
+#[test]
+fn a_failed_request_is_logged_once_with_its_trace_id_and_without_the_prompt() {
+    let world = world();
+    let said = "bad message: \"PRIVATE-PROMPT\" (trace ID: 4bf92f35)";
+    world
+        .mock
+        .script([Reply::failing("permission_denied", said)]);
+    assert_eq!(world.run(&["run", "PRIVATE-PROMPT"], "").code, Some(1));
+    world.run(&["doctor", "--report"], "");
+
+    for file in ["cascade-acp.log", "report.txt"] {
+        let text = world.read(&format!("~/agent/logs/{file}"));
+        assert_eq!(text.matches("a request failed").count(), 1, "{text}");
+        holds!(text, "kind=Other", "bad message", "4bf92f35");
+        lacks!(text, "PRIVATE-PROMPT");
+    }
+}

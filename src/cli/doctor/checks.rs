@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 
-use super::{Finding, Mark};
+use super::finding::{Finding, Mark};
 use crate::base::paths;
 use crate::cascade::account::{Account, AccountClient, AccountState, report};
 use crate::cascade::connect;
@@ -46,7 +46,7 @@ pub fn editor(dirs: &Dirs) -> Finding {
                 Mark::Fail,
                 format!("{error}. Mend it: one error hides every agent from {name}."),
             ),
-            Ok(path) if which::which(&path).is_err() => Finding(
+            Ok(path) if process::installed(&path).next().is_none() => Finding(
                 Mark::Fail,
                 format!(
                     "{name} starts {}, which is not there. {again}",
@@ -200,20 +200,21 @@ pub fn project(account: &Account) -> std::io::Result<Project> {
 
 pub fn project_files(project: &Project) -> Finding {
     let instructions = Instructions::load(project);
-    let waiting = (!project.trusted)
-        .then(|| "This repository's allow rules, hooks and servers wait for /trust.".to_owned());
+
     let hooks = Hooks::new(
         project,
         SessionId::mint(),
         Arc::new(Jobs::new(project.roots.saved_output.clone())),
     );
-    let problems = [
+    let mut problems = [
         project.problems(),
         instructions.problems.clone(),
         hooks.problems,
-        Vec::from_iter(waiting),
     ]
     .concat();
+    if !project.trusted {
+        problems.push("This repository's allow rules, hooks and servers wait for /trust.".into());
+    }
     let (rules, skills, hooks) = (
         instructions.rule_count(),
         instructions.skills.len(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use super::{Finding, Mark};
+use super::finding::{Finding, Mark};
 use crate::cascade::account::Account;
 use crate::conversation::host::{Consent, Event, Host, Permission, Setting};
 use crate::conversation::store::SessionId;

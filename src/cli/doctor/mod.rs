@@ -1,39 +1,25 @@
-//! `cascade-acp doctor`: checks each link in turn, and says what to do about one that fails.
+//! `cascade-acp doctor`: checks each thing that a turn needs, and says what to do about one that fails.
 
 mod checks;
+mod finding;
 mod live;
 
 use std::io::Write;
 use std::sync::Arc;
 use std::time::Instant;
 
+use finding::{Finding, Mark};
 use serde::Serialize;
 
 use super::args::DoctorOptions;
+use super::failure::Failure;
+use super::logging;
+use super::output::{print, safe, tell};
 use super::terminal::{BAD, GOOD, WARNING};
-use super::{Failure, logging, print, safe, tell};
-use crate::cascade;
-use crate::cascade::account::{Account, report};
+use crate::base::disk;
+use crate::cascade::account::Account;
 
 const LOG_LINES: usize = 200;
-
-#[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-enum Mark {
-    Ok,
-    Warn,
-    Fail,
-}
-
-/// What a check found. One that is not `Ok` includes the next step.
-struct Finding(Mark, String);
-
-impl From<cascade::Error> for Finding {
-    fn from(error: cascade::Error) -> Self {
-        Self(Mark::Fail, report::advice(&error))
-    }
-}
 
 #[derive(Serialize)]
 struct Row {
@@ -43,7 +29,7 @@ struct Row {
     detail: String,
 }
 
-struct Sheet {
+struct Checklist {
     rows: Vec<Row>,
     quiet: bool,
 }
@@ -57,7 +43,7 @@ impl Row {
     }
 }
 
-impl Sheet {
+impl Checklist {
     /// Runs a check and shows its row at once. Returns whether the checks that need it can go on.
     async fn check(
         &mut self,
@@ -90,83 +76,73 @@ impl Sheet {
 }
 
 pub async fn run(account: &Arc<Account>, options: DoctorOptions) -> Result<(), Failure> {
-    let mut sheet = Sheet {
+    let mut checklist = Checklist {
         rows: Vec::new(),
         quiet: options.format.json,
     };
-    let state = account.reload();
-    sheet
+    let state = account.reload().await;
+    checklist
         .check("editor", async { checks::editor(&account.dirs) })
         .await?;
-    sheet
+    checklist
         .check("settings", async {
             checks::settings(&account.dirs, &state.config)
         })
         .await?;
-    sheet
+    checklist
         .check("credentials", async { checks::credentials(&state) })
         .await?;
-    let mut ready = None;
+    let mut can_chat = false;
     if let Ok(client) = &state.client
-        && sheet.check("network", checks::network(client)).await?
-        && sheet.check("user JWT", checks::jwt(client)).await?
+        && checklist.check("network", checks::network(client)).await?
+        && checklist.check("user JWT", checks::jwt(client)).await?
     {
-        let has_models = sheet
+        can_chat = checklist
             .check("models", checks::roster(client, &state.config))
             .await?;
-        sheet.check("team policy", checks::team(client)).await?;
-        ready = Some(client).filter(|_| has_models);
+        checklist.check("team policy", checks::team(client)).await?;
     }
     let project = checks::project(account)?;
-    sheet
+    checklist
         .check("project", async { checks::project_files(&project) })
         .await?;
-    sheet.check("shell", checks::shell(&project)).await?;
-    sheet.check("sandbox", checks::sandbox()).await?;
-    sheet
-        .check("MCP servers", checks::servers(&project, ready.is_some()))
+    checklist.check("shell", checks::shell(&project)).await?;
+    checklist.check("sandbox", checks::sandbox()).await?;
+    checklist
+        .check("MCP servers", checks::servers(&project, can_chat))
         .await?;
     if options.live {
-        match ready {
-            Some(_) => sheet.check("live round", live::round(account)).await?,
-            None => {
-                sheet
-                    .check("live round", async {
-                        Finding(
-                            Mark::Warn,
-                            "Not tried. Mend the failures above first.".into(),
-                        )
-                    })
-                    .await?
+        let finding = async {
+            if can_chat {
+                live::round(account).await
+            } else {
+                Finding(
+                    Mark::Warn,
+                    "Not tried. Mend the failures above first.".into(),
+                )
             }
         };
+        checklist.check("live round", finding).await?;
     }
     if options.format.json {
-        print(serde_json::json!(sheet.rows).to_string())?;
+        print(serde_json::json!(checklist.rows).to_string())?;
     }
     if options.report {
         tell(format!(
             "The report is in {}",
-            write_report(account, &sheet.rows)?
+            write_report(account, &checklist.rows).await?
         ));
     }
-    if sheet.rows.iter().any(|row| row.mark == Mark::Fail) {
-        Err(Failure::InstructionVersion(1))
+    if checklist.rows.iter().any(|row| row.mark == Mark::Fail) {
+        Err(Failure::AlreadyTold(1))
     } else {
         Ok(())
     }
 }
 
 /// The rows, and the end of the log as far as the default filter would have written it.
-fn write_report(account: &Account, rows: &[Row]) -> Result<String, Failure> {
-    let log = std::fs::read(logging::file(&account.dirs)).unwrap_or_default();
-    let log = String::from_utf8_lossy(&log);
-    let is_default = |line: &&str| {
-        ["INFO", "WARN", "ERROR"]
-            .iter()
-            .any(|level| line.contains(&format!("{level} {}", env!("CARGO_CRATE_NAME"))))
-    };
-    let lines: Vec<_> = log.lines().filter(is_default).collect();
+async fn write_report(account: &Account, rows: &[Row]) -> Result<String, Failure> {
+    let log = logging::shareable_lines(&account.dirs, LOG_LINES).await;
     // These quote the user's files and what their servers printed.
     let shareable = |row: &Row| {
         if ["project", "MCP servers"].contains(&row.check) {
@@ -187,14 +163,11 @@ fn write_report(account: &Account, rows: &[Row]) -> Result<String, Failure> {
     let text = format!(
         "cascade-acp {version} on {os} {arch}\n\n{}\n\n{}\n",
         rows.join("\n"),
-        lines[lines.len().saturating_sub(LOG_LINES)..].join("\n")
+        log
     );
     let path = account.dirs.logs().join("report.txt");
-    crate::base::disk::write_private(
-        &path,
-        safe(&text)
-            .replace(&*account.dirs.home.to_string_lossy(), "~")
-            .as_bytes(),
-    )?;
-    Ok(path.display().to_string())
+    let text = safe(&text).replace(&*account.dirs.home.to_string_lossy(), "~");
+    let shown = path.display().to_string();
+    disk::blocking(move || disk::write_private(&path, text.as_bytes())).await?;
+    Ok(shown)
 }
