@@ -65,7 +65,7 @@ fn reply(response: impl Serialize) -> Result<Value, Error> {
 }
 
 fn id_of(id: &acp::SessionId) -> Result<SessionId, session::Error> {
-    Ok(id.0.parse()?)
+    Ok(id.0.parse().map_err(|_| store::Error::Missing)?)
 }
 
 impl Methods {

@@ -82,13 +82,14 @@ fn change(key: &CallKey, fields: acp::ToolCallUpdateFields) -> acp::ToolCallUpda
 
 /// The call as a permission request shows it: all that the user approves, and why it asks.
 pub fn asking(request: &Permission) -> acp::ToolCallUpdate {
-    let reason = markdown(format!("{}.", text::escape_markdown(request.reason)));
+    let reason = (!request.reason.is_empty())
+        .then(|| markdown(format!("{}.", text::escape_markdown(request.reason))));
     let content = request
         .diffs
         .iter()
         .map(diff)
         .chain(request.view.detail.iter().map(markdown))
-        .chain([reason]);
+        .chain(reason);
     change(
         request.key,
         fields(request.view)
@@ -124,10 +125,17 @@ impl OpenCall {
         let speaks_for_itself = matches!(
             self.view.kind,
             Kind::Read | Kind::Edit | Kind::Think | Kind::SwitchMode
-        ) && !outcome.failed;
-        let mut content = self.content(key, if speaks_for_itself { "" } else { &outcome.text });
+        ) && !outcome.failed();
+        let mut content = self.content(
+            key,
+            if speaks_for_itself {
+                ""
+            } else {
+                outcome.for_user()
+            },
+        );
         content.extend(outcome.diffs.iter().map(diff));
-        let status = if outcome.failed {
+        let status = if outcome.failed() {
             Status::Failed
         } else {
             Status::Completed
@@ -143,9 +151,9 @@ impl OpenCall {
         }
         let exit = json!({ "terminal_exit": { "terminal_id": key, "exit_code": outcome.exit_code, "signal": null } });
         let rest = if self.has_output {
-            outcome.text.lines().next_back().unwrap_or_default()
+            outcome.for_user().lines().next_back().unwrap_or_default()
         } else {
-            &outcome.text
+            outcome.for_user()
         };
         vec![
             terminal_data(key, rest),

@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 use crate::cascade::chat::{Interruption, until_cancelled};
 use crate::conversation::choices::Mode;
 use crate::conversation::journal::Journal;
-use crate::permissions::tool_names::ToolIdentity;
+use crate::permissions::ToolIdentity;
 use crate::process;
 use crate::process::hooks::{HookEvent, HookOutput, Hooks};
 use crate::tools::ToolEnv;

@@ -48,7 +48,7 @@ impl Repetition {
             }
             repeated.insert(same_result, call.name.as_str());
 
-            if outcome.failed {
+            if outcome.failed() {
                 failed.insert(same_call, call.name.as_str());
             } else if self.succeeded.insert(same_call) || !outcome.effects.changes.is_empty() {
                 self.failures.clear();

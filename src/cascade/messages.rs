@@ -86,7 +86,7 @@ impl Reader {
                         source: TOOL,
                         prompt: or_placeholder(outcome.text.clone(), "(no output)"),
                         tool_call_id: call.id.clone(),
-                        tool_result_is_error: outcome.failed,
+                        tool_result_is_error: outcome.failed(),
                         ..Default::default()
                     };
                     attach(message, &mut outcome.images.iter())

@@ -3,6 +3,7 @@
 pub mod account;
 mod answer;
 mod calls;
+pub mod chat;
 mod client;
 pub mod connect;
 #[cfg(test)]
@@ -20,6 +21,7 @@ mod team;
 mod wire;
 
 pub use answer::{AnswerStream, Delta, Finish};
+pub use calls::SearchHit;
 pub use client::{Assignment, Client, UserJwt};
 pub use error::{Error, ErrorKind};
 pub use messages::tool_name;

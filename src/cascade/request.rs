@@ -19,9 +19,6 @@ const STEP_TYPE: i32 = wire::StepType::UserInput as i32;
 const EPHEMERAL: wire::CacheMark = wire::CacheMark {
     r#type: wire::CacheType::Ephemeral as i32,
 };
-/// In base64, which compresses to three quarters. That leaves room for text under the 10 MiB that a gateway may allow.
-const MAX_IMAGE_BYTES: usize = 11 << 20;
-const MAX_IMAGES: usize = 80;
 /// More than this is compressed off the runtime's thread.
 const MAX_INLINE: usize = 64 << 10;
 
@@ -139,7 +136,7 @@ impl Encoder {
     ) -> Request<'a> {
         let items = &transcript.items;
         let images_left_out = if target.variant.images {
-            surplus_images(items)
+            transcript.images_left_out()
         } else {
             usize::MAX
         };
@@ -276,22 +273,6 @@ async fn deflate(plain: Vec<u8>) -> Deflated {
     } else {
         disk::blocking(move || Deflated::of(&plain)).await
     }
-}
-
-/// How many of the oldest images must go. They go in batches, since each change costs the server's cache.
-fn surplus_images(items: &[Item]) -> usize {
-    let (mut left_out, mut kept, mut bytes) = (0, std::collections::VecDeque::new(), 0);
-    for image in items.iter().flat_map(Item::images) {
-        kept.push_back(image.base64.len());
-        bytes += image.base64.len();
-        if bytes > MAX_IMAGE_BYTES || kept.len() > MAX_IMAGES {
-            while bytes > MAX_IMAGE_BYTES * 3 / 4 || kept.len() > MAX_IMAGES * 3 / 4 {
-                bytes -= kept.pop_front().unwrap_or(bytes);
-                left_out += 1;
-            }
-        }
-    }
-    left_out
 }
 
 fn head(prefix: &Prefix, vendor: Vendor) -> wire::ChatRequest {

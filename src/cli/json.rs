@@ -161,7 +161,7 @@ fn call_outcome(outcome: &Outcome) -> Value {
         .as_ref()
         .map(|entries| entries.iter().map(plan_entry).collect());
     without_nulls(json!({
-        "failed": outcome.failed.then_some(true),
+        "failed": outcome.failed().then_some(true),
         "text": outcome.text,
         "images": list(&outcome.images, image),
         "diffs": list(&outcome.diffs, diff),
@@ -169,7 +169,7 @@ fn call_outcome(outcome: &Outcome) -> Value {
         "shown": list(&outcome.seen, seen),
         "plan": plan,
         "exit_code": outcome.exit_code,
-        "awaits_user": outcome.awaits_user.then_some(true),
+
     }))
 }
 
@@ -189,7 +189,7 @@ fn effects(effects: &Effects) -> Value {
 }
 
 fn change(change: &Change) -> Value {
-    json!({ "path": path(&change.path), "after": change.after, "before": change.before, "mode": change.mode })
+    json!({ "path": path(&change.path), "after": change.after, "mode": change.mode })
 }
 
 fn seen(seen: &Seen) -> Value {

@@ -42,15 +42,6 @@ impl Action {
     }
 }
 
-/// Why an editor's settings have no place for our entry.
-#[derive(Debug, thiserror::Error)]
-enum ShapeError {
-    #[error("agent_servers is not an object")]
-    Servers,
-    #[error("agents is not a list")]
-    Agents,
-}
-
 fn platform() -> String {
     format!(
         "{}-{}",
@@ -116,7 +107,9 @@ impl Editor {
 
     /// The binary that the editor would start, if it has the entry.
     pub fn registered(self, dirs: &Dirs) -> Result<Option<PathBuf>, String> {
-        let settings: Value = jsonc::read(&self.file(dirs))?.unwrap_or_default();
+        let settings: Value = jsonc::read(&self.file(dirs))
+            .map_err(|error| error.to_string())?
+            .unwrap_or_default();
         let in_registry = settings["agents"]
             .as_array()
             .into_iter()
@@ -128,11 +121,11 @@ impl Editor {
         Ok(command.as_str().map(PathBuf::from))
     }
 
-    fn add(self, root: &CstObject, entry: &Value) -> Result<(), ShapeError> {
+    fn add(self, root: &CstObject, entry: &Value) -> Result<(), &'static str> {
         if !self.has_registry() {
             let servers = root
                 .object_value_or_create("agent_servers")
-                .ok_or(ShapeError::Servers)?;
+                .ok_or("agent_servers is not an object")?;
             merge(&servers, &json!({ ID: entry }));
             return Ok(());
         }
@@ -143,7 +136,7 @@ impl Editor {
         }
         let agents = root
             .array_value_or_create("agents")
-            .ok_or(ShapeError::Agents)?;
+            .ok_or("agents is not a list")?;
         match agents
             .elements()
             .iter()
@@ -205,16 +198,16 @@ pub fn run(dirs: &Dirs, editor: Editor, action: Action) -> Result<(), Failure> {
                     ours.remove();
                 }
                 Ok(())
-            })?;
+            })
+            .map_err(|error| error.to_string())?;
             print(format!(
                 "{} has no entry for cascade-acp now.",
                 file.display()
             ))?;
         }
         Action::Add => {
-            jsonc::update(&file, |root| {
-                editor.add(root, &entry).map_err(|error| error.to_string())
-            })?;
+            jsonc::update(&file, |root| editor.add(root, &entry))
+                .map_err(|error| error.to_string())?;
             print(format!(
                 "Registered {} with {}, in {}.\n{}",
                 binary.display(),

@@ -120,8 +120,8 @@ impl Host for Terminal {
                 DIM,
                 &format!("  {}", text.lines().next_back().unwrap_or_default()),
             ),
-            Event::Done { outcome, .. } if outcome.failed => {
-                let last_line = outcome.text.lines().next_back().unwrap_or_default();
+            Event::Done { outcome, .. } if outcome.failed() => {
+                let last_line = outcome.for_user().lines().next_back().unwrap_or_default();
                 let sentence = last_line.split(". ").next().unwrap_or_default();
                 self.progress(BAD, &format!("  {}", text::one_line(sentence, 200)));
             }
@@ -167,11 +167,12 @@ impl Host for Terminal {
             .always
             .map(|rule| format!(", a: {rule}"))
             .unwrap_or_default();
+        let reason = match request.reason {
+            "" => String::new(),
+            reason => format!("{reason}. "),
+        };
         loop {
-            self.progress(
-                WARNING,
-                &format!("{}. Allow? (y: yes, n: no{always})", request.reason),
-            );
+            self.progress(WARNING, &format!("{reason}Allow? (y: yes, n: no{always})"));
             match read_line().await.map(|line| line.to_lowercase()).as_deref() {
                 Some("y" | "yes") => return Consent::Once,
                 Some("a" | "always") if request.always.is_some() => return Consent::Always,

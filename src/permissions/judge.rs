@@ -1,6 +1,7 @@
 //! What the rulings on files and on commands share.
 
 use super::grant::Grant;
+use super::identity::ToolIdentity;
 use super::policy::{Policy, Restriction};
 use super::rule::Subject;
 use crate::conversation::choices::Mode;
@@ -62,7 +63,7 @@ impl Finding {
 #[derive(Clone, Copy)]
 pub struct Judge<'a> {
     pub policy: &'a Policy,
-    pub tool: &'a str,
+    pub tool: &'a ToolIdentity,
     pub mode: Mode,
     pub has_sandbox: bool,
     pub shows_hidden_files: bool,

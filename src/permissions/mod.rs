@@ -4,6 +4,7 @@ mod commands;
 mod effect;
 mod files;
 mod grant;
+mod identity;
 mod judge;
 mod path;
 mod policy;
@@ -13,14 +14,14 @@ pub mod sensitive;
 mod shell;
 #[cfg(test)]
 mod tests;
-pub mod tool_names;
 mod verdict;
 
 pub use effect::{Effect, Run};
 pub use grant::Grant;
+pub use identity::{ToolFamily, ToolIdentity};
 pub use path::{Access, ResolvedPath};
 pub use policy::{CommandCap, Policy, Rules};
-pub use rule::{PatternRoots, Rule, RuleKind, file_pattern};
+pub use rule::{PatternRoots, Rule, RuleKind};
 pub use sandbox::SandboxSpec;
 pub use shell::{CommandKind, GitSelection, Script, Syntax};
 pub use verdict::{Always, Approval, Question, Situation, Verdict};

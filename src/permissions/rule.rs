@@ -6,9 +6,9 @@ use globset::{GlobBuilder, GlobMatcher};
 use url::Url;
 
 use super::grant::Grant;
+use super::identity::{ToolFamily, ToolIdentity};
 use super::path::{Access, ResolvedPath};
 use super::shell::{Part, programs};
-use super::tool_names::{TOOL_NAMES, tool_named};
 use crate::base::globs::{self, Globs, Spelling};
 
 #[derive(Debug, thiserror::Error)]
@@ -49,7 +49,7 @@ pub enum RuleKind {
 /// What a rule is held against.
 #[derive(Clone, Copy)]
 pub enum Subject<'a> {
-    Tool(&'a str),
+    Tool(&'a ToolIdentity),
     File(Access, &'a ResolvedPath),
     Command(&'a Part),
     Url(&'a Url),
@@ -75,13 +75,29 @@ enum Pattern {
         whole: GlobMatcher,
     },
     Tool(String),
+    /// Every tool that changes files.
+    EditingTools,
 }
 
-/// What relative and `~` patterns start from.
+/// What relative and `~` patterns start from, and the built-in tools that a rule may name.
 #[derive(Clone)]
 pub struct PatternRoots {
     pub root: PathBuf,
     pub home: PathBuf,
+    pub tools: &'static [ToolIdentity],
+}
+
+impl PatternRoots {
+    fn tool_named(&self, word: &str) -> Option<&'static ToolIdentity> {
+        self.tools.iter().find(|tool| tool.is_named(word))
+    }
+
+    /// The kind and the pattern of a rule about files.
+    pub fn file_pattern<'a>(&self, rule: &'a str) -> Option<(&'a str, &'a str)> {
+        let (kind, pattern) = rule.trim().strip_suffix(')')?.split_once('(')?;
+        matches!(&*self.tool_named(kind)?.name, "read" | "write" | "edit")
+            .then(|| (kind, pattern.trim()))
+    }
 }
 
 impl Rule {
@@ -162,12 +178,11 @@ impl Rule {
                     && (widely || origin.is_match(own))
             }
             (Pattern::Tool(name), Subject::Tool(tool)) => {
-                let tool = tool.to_lowercase();
-                let edits = |name: &str| ["edit", "write", "apply_patch"].contains(&name);
+                let tool = tool.name.to_lowercase();
                 programs::fits(name, &tool)
                     || (name.starts_with("mcp__") && tool.starts_with(&format!("{name}__")))
-                    || (widely && edits(name) && edits(&tool))
             }
+            (Pattern::EditingTools, Subject::Tool(tool)) => tool.family == ToolFamily::Edits,
             _ => false,
         }
     }
@@ -179,7 +194,7 @@ fn pattern(
     pattern_roots: &PatternRoots,
 ) -> Result<Pattern, Problem> {
     let Some((kind, rest)) = text.split_once('(') else {
-        return tool_pattern(text, rule_kind);
+        return tool_pattern(text, rule_kind, pattern_roots);
     };
     let inner = rest.strip_suffix(')').ok_or(Problem::Unclosed)?.trim();
     let glob = |pattern: &str| {
@@ -188,68 +203,77 @@ fn pattern(
             .build()
             .map(|glob| glob.compile_matcher())
     };
-    Ok(match tool_named(kind).unwrap_or_default() {
-        _ if inner.is_empty() => return Err(Problem::Empty),
-        "read" | "write" | "edit"
-            if rule_kind == RuleKind::Restrict && starts_with_variable(inner) =>
-        {
-            return Err(Problem::StartsWithVariable);
-        }
-        "exec"
-            if inner
-                .split_whitespace()
-                .any(|word| ["|", "||", "&&", ";"].contains(&word)) =>
-        {
-            return Err(Problem::SeveralCommands);
-        }
-        "read" => Pattern::File(Access::Read, file_globs(inner, rule_kind, pattern_roots)?),
-        "write" | "edit" => {
-            Pattern::File(Access::Write, file_globs(inner, rule_kind, pattern_roots)?)
-        }
-        "exec" => {
-            // People end a prefix with `*` or `:*`, as other agents have it.
-            let prefix = [":*", " *"]
-                .iter()
-                .find_map(|end| inner.strip_suffix(end))
-                .unwrap_or(inner);
-            Pattern::Prefix(
-                prefix
+    Ok(
+        match pattern_roots.tool_named(kind).map_or("", |tool| &tool.name) {
+            _ if inner.is_empty() => return Err(Problem::Empty),
+            "read" | "write" | "edit"
+                if rule_kind == RuleKind::Restrict && starts_with_variable(inner) =>
+            {
+                return Err(Problem::StartsWithVariable);
+            }
+            "exec"
+                if inner
                     .split_whitespace()
-                    .map(|word| word.trim_matches(['"', '\'']).to_owned())
-                    .collect(),
-            )
-        }
-        "webfetch" => match inner.strip_prefix("domain:") {
-            Some(host) if rule_kind == RuleKind::Restrict => {
-                Pattern::Host(glob(&format!("{{{0},*.{0}}}", host.trim()))?)
+                    .any(|word| ["|", "||", "&&", ";"].contains(&word)) =>
+            {
+                return Err(Problem::SeveralCommands);
             }
-            Some(host) => Pattern::Host(glob(host.trim())?),
-            None => {
-                let inner = if inner.contains("://") {
-                    inner.to_owned()
-                } else {
-                    format!("http{{s://,://}}{inner}")
-                };
-                let origin = inner
-                    .rfind("://")
-                    .and_then(|scheme| Some(&inner[..scheme + 3 + inner[scheme + 3..].find('/')?]));
-                let whole = format!("{{{inner},{}/*}}", inner.trim_end_matches('/'));
-                Pattern::Url {
-                    origin: glob(origin.unwrap_or(&inner))?,
-                    whole: glob(&whole)?,
+            "read" => Pattern::File(Access::Read, file_globs(inner, rule_kind, pattern_roots)?),
+            "write" | "edit" => {
+                Pattern::File(Access::Write, file_globs(inner, rule_kind, pattern_roots)?)
+            }
+            "exec" => {
+                // People end a prefix with `*` or `:*`, as other agents have it.
+                let prefix = [":*", " *"]
+                    .iter()
+                    .find_map(|end| inner.strip_suffix(end))
+                    .unwrap_or(inner);
+                Pattern::Prefix(
+                    prefix
+                        .split_whitespace()
+                        .map(|word| word.trim_matches(['"', '\'']).to_owned())
+                        .collect(),
+                )
+            }
+            "webfetch" => match inner.strip_prefix("domain:") {
+                Some(host) if rule_kind == RuleKind::Restrict => {
+                    Pattern::Host(glob(&format!("{{{0},*.{0}}}", host.trim()))?)
                 }
-            }
+                Some(host) => Pattern::Host(glob(host.trim())?),
+                None => {
+                    let inner = if inner.contains("://") {
+                        inner.to_owned()
+                    } else {
+                        format!("http{{s://,://}}{inner}")
+                    };
+                    let origin = inner.rfind("://").and_then(|scheme| {
+                        Some(&inner[..scheme + 3 + inner[scheme + 3..].find('/')?])
+                    });
+                    let whole = format!("{{{inner},{}/*}}", inner.trim_end_matches('/'));
+                    Pattern::Url {
+                        origin: glob(origin.unwrap_or(&inner))?,
+                        whole: glob(&whole)?,
+                    }
+                }
+            },
+            _ => return Err(Problem::UnknownKind),
         },
-        _ => return Err(Problem::UnknownKind),
-    })
+    )
 }
 
-fn tool_pattern(text: &str, rule_kind: RuleKind) -> Result<Pattern, Problem> {
+fn tool_pattern(
+    text: &str,
+    rule_kind: RuleKind,
+    pattern_roots: &PatternRoots,
+) -> Result<Pattern, Problem> {
     if text.is_empty() || text.contains([' ', ')']) {
         return Err(Problem::Malformed);
     }
-    if let Some(tool) = tool_named(text) {
-        return Ok(Pattern::Tool(tool.into()));
+    if let Some(tool) = pattern_roots.tool_named(text) {
+        if rule_kind == RuleKind::Restrict && tool.family == ToolFamily::Edits {
+            return Ok(Pattern::EditingTools);
+        }
+        return Ok(Pattern::Tool(tool.name.clone()));
     }
     // MCP names reach the model with these characters replaced.
     let odd = |c: char| !c.is_ascii_alphanumeric() && !"_-*".contains(c);
@@ -260,9 +284,10 @@ fn tool_pattern(text: &str, rule_kind: RuleKind) -> Result<Pattern, Problem> {
             .is_some_and(|(stem, _)| "mcp__".starts_with(stem));
     if rule_kind == RuleKind::Restrict
         && !may_be_mcp
-        && !TOOL_NAMES
+        && !pattern_roots
+            .tools
             .iter()
-            .any(|(tool, _)| programs::fits(&name, tool))
+            .any(|tool| programs::fits(&name, &tool.name))
     {
         return Err(Problem::UnknownTool);
     }
@@ -275,16 +300,6 @@ fn starts_with_variable(pattern: &str) -> bool {
         |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_uppercase() || c == '_');
     first.starts_with("${")
         || (first.starts_with(['$', '%']) && is_capitals(first.trim_matches(['$', '%'])))
-}
-
-/// The kind and the pattern of a rule about files.
-pub fn file_pattern(rule: &str) -> Option<(&str, &str)> {
-    let (kind, pattern) = rule.trim().strip_suffix(')')?.split_once('(')?;
-    if matches!(tool_named(kind)?, "read" | "write" | "edit") {
-        Some((kind, pattern.trim()))
-    } else {
-        None
-    }
 }
 
 fn file_globs(

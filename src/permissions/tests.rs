@@ -1,4 +1,5 @@
 use std::path::Path;
+use std::sync::LazyLock;
 
 use proptest::prelude::*;
 
@@ -6,10 +7,34 @@ use super::rule::Subject;
 use super::*;
 use crate::conversation::choices::Mode;
 
+static TOOLS: LazyLock<Vec<ToolIdentity>> = LazyLock::new(|| {
+    let tool = |name, family, other_names| ToolIdentity {
+        other_names,
+        ..ToolIdentity::new(name, family)
+    };
+    vec![
+        tool("read", ToolFamily::Reads, &[]),
+        tool("edit", ToolFamily::Edits, &[]),
+        tool("write", ToolFamily::Edits, &[]),
+        tool("apply_patch", ToolFamily::Edits, &[]),
+        tool("exec", ToolFamily::Commands, &["Bash"]),
+        tool("web_search", ToolFamily::Other, &[]),
+        tool("webfetch", ToolFamily::Other, &["Fetch"]),
+    ]
+});
+
+fn tool(name: &str) -> ToolIdentity {
+    let built_in = TOOLS.iter().find(|tool| tool.name == name);
+    built_in
+        .cloned()
+        .unwrap_or_else(|| ToolIdentity::new(name, ToolFamily::Mcp))
+}
+
 fn policy(allow: &[&str], deny: &[&str]) -> Policy {
     let pattern_roots = PatternRoots {
         root: "/work".into(),
         home: "/home".into(),
+        tools: &TOOLS,
     };
     let parse = |rules: &[&str], rule_kind| {
         rules
@@ -63,7 +88,7 @@ fn verdict(policy: &Policy, mode: Mode, command: &str) -> Verdict {
         unsandboxed: false,
     };
     policy.judge(
-        "exec",
+        &tool("exec"),
         &[Effect::Run(run)],
         Situation {
             mode,
@@ -285,7 +310,7 @@ fn nesting_up_to_the_limit_fits_the_parsers_stack() {
 #[test]
 fn restrictions_are_read_widely_and_permissions_narrowly() {
     let pattern_roots = policy(&[], &[]).pattern_roots;
-    let matches = |rule: &str, subject| {
+    let matches = |rule: &str, subject: Subject| {
         [RuleKind::Allow, RuleKind::Restrict].map(|rule_kind| {
             Rule::parse(rule, rule_kind, &pattern_roots)
                 .unwrap()
@@ -333,19 +358,25 @@ fn restrictions_are_read_widely_and_permissions_narrowly() {
         [true, true]
     );
     assert_eq!(
-        matches("mcp__my.server__*", Subject::Tool("mcp__my_server__x")),
+        matches(
+            "mcp__my.server__*",
+            Subject::Tool(&tool("mcp__my_server__x"))
+        ),
         [true, true]
     );
-    assert_eq!(matches("Bash", Subject::Tool("exec")), [true, true]);
+    assert_eq!(matches("Bash", Subject::Tool(&tool("exec"))), [true, true]);
     assert_eq!(
-        matches("WebSearch", Subject::Tool("web_search")),
+        matches("WebSearch", Subject::Tool(&tool("web_search"))),
         [true, true]
     );
     assert_eq!(
-        matches("mcp__*__delete", Subject::Tool("mcp__a__delete")),
+        matches("mcp__*__delete", Subject::Tool(&tool("mcp__a__delete"))),
         [true, true]
     );
-    assert_eq!(matches("edit", Subject::Tool("apply_patch")), [false, true]);
+    assert_eq!(
+        matches("edit", Subject::Tool(&tool("apply_patch"))),
+        [false, true]
+    );
 }
 
 const PIECES: [&str; 34] = [

@@ -2,6 +2,7 @@
 
 use super::effect::Effect;
 use super::grant::Grant;
+use super::identity::ToolIdentity;
 use super::judge::{AlwaysOffer, Ask, Finding, Judge, PLAN_MODE};
 use super::path::{Access, ResolvedPath};
 use super::policy::Policy;
@@ -42,13 +43,6 @@ impl Approval {
     pub fn changes_nothing(&self) -> bool {
         self.effects.iter().all(Effect::changes_nothing)
     }
-
-    pub fn covers(&self, access: Access, place: &ResolvedPath) -> bool {
-        self.effects.iter().any(|effect| match effect {
-            Effect::File(given, approved) => *given == access && approved.real == place.real,
-            _ => false,
-        })
-    }
 }
 
 pub struct Question {
@@ -76,7 +70,7 @@ pub enum Always {
 }
 
 impl Policy {
-    pub fn judge(&self, tool: &str, effects: &[Effect], situation: Situation) -> Verdict {
+    pub fn judge(&self, tool: &ToolIdentity, effects: &[Effect], situation: Situation) -> Verdict {
         let Situation {
             mode,
             has_sandbox,
@@ -148,7 +142,7 @@ fn findings_on(judge: &Judge, effect: &Effect) -> Vec<Finding> {
         Effect::Mcp { .. } => judge.ask_unless_allowed(
             Subject::Tool(judge.tool),
             "It calls an MCP server".into(),
-            Some(AlwaysOffer::rule(judge.tool.into())),
+            Some(AlwaysOffer::rule(judge.tool.name.clone())),
         ),
         Effect::LeavePlan if judge.mode == Mode::Plan => Some(Finding::ask_user_only(
             "It leaves plan mode",

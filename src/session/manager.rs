@@ -58,7 +58,7 @@ impl SessionManager {
             &[],
         );
         journal
-            .record(Entry::Choices(self.account.reload().config.defaults))
+            .record(Entry::Choices(self.account.reload().await.config.defaults))
             .await;
         Ok(self.insert(id, options, journal))
     }
@@ -73,7 +73,7 @@ impl SessionManager {
         options.check()?;
         if let Ok(open) = self.get(id) {
             if open.was_opened_with(&options) {
-                return Ok((open.clone(), open.entries()?));
+                return Ok((open.clone(), open.entries().await?));
             }
             self.close(id).await;
         }
@@ -90,7 +90,7 @@ impl SessionManager {
             }
         };
         // This also reads the cached roster, which the session's options are made from.
-        let usual_mode = self.account.reload().config.defaults.mode;
+        let usual_mode = self.account.reload().await.config.defaults.mode;
         let journal = Journal::new(host, log, &entries);
         let moved = move_to(&journal, &options.cwd, usual_mode).await;
         entries.extend(moved.map(|text| Entry::Remark(Remark::Notice(text))));

@@ -123,8 +123,8 @@ impl Session {
             && options.system_prompt == self.editor_prompt
     }
 
-    pub(super) fn entries(&self) -> Result<Vec<Entry>, Error> {
-        Ok(self.journal.entries()?)
+    pub(super) async fn entries(&self) -> Result<Vec<Entry>, Error> {
+        Ok(self.journal.entries().await?)
     }
 
     /// Taken as a prompt arrives, so that a cancel right behind it finds it.
@@ -155,6 +155,7 @@ impl Session {
                 .record(Entry::Remark(Remark::Failure(error.to_string())))
                 .await;
         }
+        self.journal.saved().await;
         result
     }
 
@@ -193,7 +194,7 @@ impl Session {
     }
 
     async fn prepare_first_turn(&self) {
-        let client = self.account.reload().client.ok();
+        let client = self.account.reload().await.client.ok();
         if let Some(client) = &client {
             client.prefetch();
         }
@@ -220,7 +221,7 @@ impl Session {
     /// Ends the turn and every process of the session.
     pub(super) async fn close(&self) {
         self.turns.close().await;
-        self.journal.save_pending();
+        self.journal.save_pending().await;
         let project = self.setup.last_used.lock().take();
         if let Some(project) = project {
             let hooks = Hooks::new(&project, self.id, self.jobs.clone());
@@ -297,16 +298,13 @@ impl Session {
                     .await
             }
             Command::Fork => {
-                call.as_turn(async |_| copies::fork(journal, workspace, setup))
+                call.as_turn(async |_| copies::fork(journal, workspace).await)
                     .await
             }
-            Command::Export => {
-                call.at_once(async { copies::export(journal, setup, words) })
-                    .await
-            }
+            Command::Export => call.at_once(copies::export(journal, setup, words)).await,
             Command::Login => call.at_once(account::login(account, journal, words)).await,
             Command::Logout => {
-                call.at_once(async { account.sign_out().map_err(Error::failed) })
+                call.at_once(async { account.sign_out().await.map_err(Error::failed) })
                     .await
             }
             Command::Status => {

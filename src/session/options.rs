@@ -176,6 +176,7 @@ impl Options {
             Setting::Model => self.set_model(Some(value), None).await?,
             Setting::ThoughtLevel => self.set_model(None, Some(value)).await?,
         }
+        self.journal.saved().await;
         Ok(())
     }
 
@@ -188,7 +189,7 @@ impl Options {
         let known = self.account.catalog.borrow().allowed.clone();
         let roster = match known {
             Some(roster) => roster,
-            None => self.account.reload().client?.roster().await?,
+            None => self.account.reload().await.client?.roster().await?,
         };
         let found = match name {
             Some(name) => roster.find(name).map_err(|why| why.to_string()),

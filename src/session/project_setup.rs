@@ -43,7 +43,7 @@ impl ProjectSetup {
         let (dirs, roots) = (self.dirs.clone(), self.roots.clone());
         disk::blocking(move || {
             Placeholder::sweep(&roots.cwd);
-            let project = Project::load(dirs, roots, team);
+            let project = Project::load(dirs, roots, team, crate::tools::identities());
             let instructions = Instructions::load(&project);
             (Arc::new(project), instructions)
         })

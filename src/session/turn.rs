@@ -102,6 +102,7 @@ impl Turn<'_> {
         self.journal
             .record(Entry::Prompt(message.prompt.clone()))
             .await;
+        self.journal.saved().await;
         if is_untitled {
             self.journal.host.show(Event::Title(&title)).await;
         }
@@ -165,7 +166,7 @@ impl Turn<'_> {
     }
 
     async fn connect(&self) -> Result<(Connection, Vec<String>), Error> {
-        let state = self.account.reload();
+        let state = self.account.reload().await;
         let mut problems = state.problems;
         if state.client.is_err() {
             self.journal

@@ -53,12 +53,16 @@ impl Config {
         for key in saved.unknown.keys().filter(|key| *key != "$schema") {
             report(format!("\"{key}\" is not a setting"));
         }
-        let mode = saved
-            .mode
-            .and_then(|word| choices::parse(&word).map_err(&mut report).ok());
-        let effort = saved
-            .effort
-            .and_then(|word| choices::parse(&word).map_err(&mut report).ok());
+        let mode = saved.mode.and_then(|word| {
+            choices::parse(&word)
+                .map_err(|error| report(error.to_string()))
+                .ok()
+        });
+        let effort = saved.effort.and_then(|word| {
+            choices::parse(&word)
+                .map_err(|error| report(error.to_string()))
+                .ok()
+        });
         let base_url = match paths::variable("CASCADE_ACP_BASE_URL") {
             Some(url) => Ok(Some(url.to_string_lossy().into_owned())),
             None => broken.map_or(Ok(saved.base_url), Err),

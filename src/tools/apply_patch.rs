@@ -8,7 +8,7 @@ use super::edit_report::explain;
 use super::file_edit::{Editing, FileEdit, Knowledge, OpenFile, Revision};
 use super::output::ToolError;
 use crate::conversation::transcript::Audience;
-use crate::permissions::tool_names::ToolFamily;
+use crate::permissions::ToolFamily;
 use crate::workspace::patch::{self, Action, FilePatch, Hunk};
 
 pub fn definition() -> Definition {

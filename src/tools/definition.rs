@@ -8,7 +8,7 @@ use super::arguments;
 use super::output::ToolError;
 use super::tool::Tool;
 use crate::conversation::transcript::{Audience, ToolSpec};
-use crate::permissions::tool_names::{ToolFamily, ToolIdentity};
+use crate::permissions::{ToolFamily, ToolIdentity};
 use crate::settings::team::Team;
 
 pub struct Definition {

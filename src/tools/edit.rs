@@ -7,7 +7,7 @@ use super::definition::Definition;
 use super::edit_report::explain;
 use super::file_edit::{Editing, FileEdit, OpenFile, Revision};
 use super::output::ToolError;
-use crate::permissions::tool_names::ToolFamily;
+use crate::permissions::ToolFamily;
 use crate::workspace::edit::{self, Occurrences};
 
 pub fn definition() -> Definition {

@@ -14,7 +14,8 @@ use super::output::{ToolError, ToolOutput};
 use super::tool::{Declared, Tool, ToolContext, ToolEnv};
 use crate::base::{paths, secrets, text};
 use crate::conversation::choices::Mode;
-use crate::permissions::tool_names::ToolFamily;
+use crate::conversation::transcript::Status;
+use crate::permissions::ToolFamily;
 
 use crate::conversation::transcript::{Kind, Outcome};
 use crate::permissions::{Approval, Effect, ResolvedPath, Run, Script};
@@ -314,7 +315,7 @@ pub fn ended(job: &Job, ending: JobEnd) -> Outcome {
             and hides secrets. If it needs more, run it again with `unsandboxed` set to the reason.]";
     }
     Outcome {
-        failed,
+        status: if failed { Status::Failed } else { Status::Done },
         exit_code: ending.code(),
         ..Outcome::success(text)
     }

@@ -9,7 +9,7 @@ use super::output::{ToolError, ToolOutput};
 use super::tool::{Declared, Tool, ToolContext, ToolEnv};
 use crate::conversation::choices::Mode;
 use crate::conversation::transcript::{Kind, Outcome};
-use crate::permissions::tool_names::ToolFamily;
+use crate::permissions::ToolFamily;
 use crate::permissions::{Approval, Effect};
 
 pub fn definition() -> Definition {

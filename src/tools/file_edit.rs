@@ -14,6 +14,7 @@ use super::tool::{Declared, Tool, ToolContext, ToolEnv};
 use crate::base::text::{self, Digest};
 use crate::base::{disk, secrets};
 use crate::conversation::choices::Mode;
+use crate::conversation::transcript::Status;
 use crate::conversation::transcript::{Diff, Kind, Outcome, Seen};
 use crate::permissions::{Access, Approval, Effect};
 use crate::workspace::{self, Committed, Landing, Snapshot, edit};
@@ -276,10 +277,10 @@ impl<T: FileEdit> Tool for Editing<T> {
                 }
                 Err(error) => {
                     outcome.text += &format!("Cannot change {name}: {error}.");
-                    outcome.failed = true;
+                    outcome.status = Status::Failed;
                 }
             }
-            if outcome.failed {
+            if outcome.failed() {
                 break;
             }
         }
@@ -350,7 +351,7 @@ impl Report {
             outcome.text += &format!(
                 "The editor did not confirm that it saved {name}. Read it to see what it holds."
             );
-            outcome.failed = true;
+            outcome.status = Status::Failed;
             return outcome;
         }
 

@@ -12,7 +12,7 @@ use super::output::{ToolError, ToolOutput};
 use super::tool::{Declared, Tool, ToolContext, ToolEnv};
 use crate::conversation::choices::Mode;
 use crate::conversation::transcript::Kind;
-use crate::permissions::tool_names::ToolFamily;
+use crate::permissions::ToolFamily;
 use crate::permissions::{Access, Approval, Effect};
 
 pub fn definition() -> Definition {

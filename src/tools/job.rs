@@ -13,7 +13,7 @@ use super::output::{FollowUp, ToolError, ToolOutput};
 use super::tool::{Declared, Tool, ToolContext, ToolEnv};
 use crate::conversation::choices::Mode;
 use crate::conversation::transcript::{Kind, Outcome};
-use crate::permissions::tool_names::ToolFamily;
+use crate::permissions::ToolFamily;
 use crate::permissions::{Approval, Effect};
 
 const USUAL_WAIT: f64 = 60.0;

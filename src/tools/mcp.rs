@@ -11,10 +11,11 @@ use super::output::{ToolError, ToolOutput};
 use super::tool::{Declared, Tool, ToolContext, ToolEnv};
 use crate::base::text;
 use crate::conversation::choices::Mode;
+use crate::conversation::transcript::Status;
 use crate::conversation::transcript::{Audience, Kind, Outcome, ToolSpec};
-use crate::mcp::McpTool;
-use crate::permissions::tool_names::{ToolFamily, ToolIdentity};
+use crate::mcp::{CallError, McpTool};
 use crate::permissions::{Approval, Effect};
+use crate::permissions::{ToolFamily, ToolIdentity};
 
 const MAX_LISTED: usize = 40;
 const MAX_FOUND: usize = 6;
@@ -152,7 +153,14 @@ impl Tool for Call {
         };
 
         // Even a call that failed or was cancelled may have had its effect.
-        let mut outcome = called.unwrap_or_else(|error| Outcome::failure(error.to_string()));
+        let mut outcome = match called {
+            Ok(outcome) => outcome,
+            Err(error @ CallError::Cancelled) => Outcome {
+                status: Status::Cancelled,
+                ..Outcome::failure(error.to_string())
+            },
+            Err(error) => Outcome::failure(error.to_string()),
+        };
         if !approval.changes_nothing() {
             outcome.effects.lasting.push(self.title());
         }

@@ -27,4 +27,4 @@ mod write;
 pub use definition::ParsedCall;
 pub use output::{FollowUp, Refusal, ToolError, ToolOutput};
 pub use tool::{Declared, Overlap, SubagentTask, ToolContext, ToolEnv, ToolServices};
-pub use toolbox::{Toolbox, draft_view};
+pub use toolbox::{Toolbox, draft_view, identities};

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::conversation::transcript::Outcome;
+use crate::conversation::transcript::Status;
 
 const NO_WAY_ROUND: &str = "Do not look for another way to do the same. Carry on without it, or tell the user what you need.";
 
@@ -75,17 +76,23 @@ impl From<ToolError> for ToolOutput {
     fn from(error: ToolError) -> Self {
         let outcome = match error {
             ToolError::Failed(advice) => Outcome::failure(advice),
-            ToolError::Cancelled => Outcome::failure("The user cancelled this call."),
+            ToolError::Cancelled => Outcome {
+                status: Status::Cancelled,
+                ..Outcome::failure("The user cancelled this call.")
+            },
             ToolError::Refused(refusal) => {
                 let next = if matches!(refusal, Refusal::KeepPlanning) {
                     "Ask what should change."
                 } else {
                     NO_WAY_ROUND
                 };
-                Outcome::failure(format!(
-                    "{}. {next}",
-                    refusal.to_string().trim_end_matches('.')
-                ))
+                let happened = format!("{}.", refusal.to_string().trim_end_matches('.'));
+                Outcome {
+                    status: Status::Refused,
+                    text: format!("{happened} {next}"),
+                    shown: Some(happened),
+                    ..Outcome::default()
+                }
             }
         };
         outcome.into()

@@ -9,7 +9,7 @@ use super::output::ToolError;
 use super::tool::ToolEnv;
 use crate::conversation::transcript::{CallView, Kind, ToolSpec};
 use crate::mcp::McpTool;
-use crate::permissions::tool_names::{ToolFamily, ToolIdentity};
+use crate::permissions::{ToolFamily, ToolIdentity};
 use crate::settings::instructions::{AllowedTools, Profile};
 
 /// The order is part of the cached prefix, so a new tool goes last.
@@ -31,6 +31,13 @@ static BUILT_IN: LazyLock<Vec<Definition>> = LazyLock::new(|| {
         super::subagent::definition(),
     ]
 });
+
+/// The tools that a permission rule may name.
+pub fn identities() -> &'static [ToolIdentity] {
+    static ALL: LazyLock<Vec<ToolIdentity>> =
+        LazyLock::new(|| BUILT_IN.iter().map(|tool| tool.identity.clone()).collect());
+    &ALL
+}
 
 /// How to show a call of `tool` while the model still writes it.
 pub fn draft_view(tool: &str) -> Option<CallView> {

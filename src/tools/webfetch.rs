@@ -12,12 +12,12 @@ use url::Url;
 use super::definition::Definition;
 use super::output::{FollowUp, ToolError, ToolOutput};
 use super::tool::{Declared, Tool, ToolContext, ToolEnv};
+use crate::base::http;
 use crate::base::image::Image;
 use crate::base::{disk, text};
-use crate::cascade::connect;
 use crate::conversation::choices::Mode;
 use crate::conversation::transcript::{Kind, Outcome};
-use crate::permissions::tool_names::ToolFamily;
+use crate::permissions::ToolFamily;
 use crate::permissions::{Approval, Effect};
 use crate::workspace::page;
 
@@ -59,8 +59,8 @@ impl WebFetch {
         Ok(url)
     }
 
-    async fn fetch(&self, url: Url) -> Result<ToolOutput, connect::Error> {
-        let client = connect::client_for(url.as_str()).await?;
+    async fn fetch(&self, url: Url) -> Result<ToolOutput, http::Error> {
+        let client = http::client_for(url.as_str()).await?;
         let response = client
             .get(url.clone())
             .header("accept", "text/markdown, text/html, */*;q=0.5")
@@ -92,7 +92,7 @@ impl WebFetch {
             });
         }
 
-        let (body, is_whole) = connect::read_up_to(response, MAX_DOWNLOAD).await?;
+        let (body, is_whole) = http::read_up_to(response, MAX_DOWNLOAD).await?;
         let offset = self.offset;
         let presented = disk::blocking(move || present(&body, &content_type, offset)).await;
         let mut outcome = presented.unwrap_or_else(|error| ToolOutput::from(error).outcome);

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::definition::Definition;
 use super::file_edit::{Editing, FileEdit, OpenFile, Revision};
 use super::output::ToolError;
-use crate::permissions::tool_names::ToolFamily;
+use crate::permissions::ToolFamily;
 
 pub fn definition() -> Definition {
     Definition::of::<Editing<Write>>(

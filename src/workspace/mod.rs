@@ -14,6 +14,6 @@ mod snapshot;
 
 pub use diff::{changed_part, diff};
 pub use error::Error;
-pub use files::{Landing, Workspace};
+pub use files::{Committed, Landing, Workspace};
 pub use locks::WriteLock;
 pub use snapshot::Snapshot;

@@ -100,7 +100,7 @@ impl<'a> Authorizer<'a> {
             return true;
         };
         self.hooks.have_answered(event, question)
-            || self.answered.as_ref() == Some(&question.reason)
+            || (question.reason.is_some() && self.answered == question.reason)
     }
 
     async fn is_changed_by_hooks(
@@ -140,7 +140,7 @@ impl<'a> Authorizer<'a> {
             .map(|reason| reason.trim_end_matches('.'));
         let reasons: Vec<_> = hook_reason
             .into_iter()
-            .chain(question.map(|question| &*question.reason))
+            .chain(question.and_then(|question| question.reason.as_deref()))
             .collect();
         let reason = reasons.join(". ");
         // A hook would ask again, whatever the user granted.
@@ -174,6 +174,9 @@ impl<'a> Authorizer<'a> {
                 return Err(Refusal::KeepPlanning.into());
             }
             Consent::Refused => return Err(Refusal::ByUser.into()),
+            Consent::Unattended if reason.is_empty() => {
+                return Err(Refusal::NobodyToAsk("It runs a command".into()).into());
+            }
             Consent::Unattended => return Err(Refusal::NobodyToAsk(reason).into()),
             Consent::Always => self.remember(always).await,
             Consent::Once => {}

@@ -10,7 +10,7 @@ use crate::base::text;
 use crate::conversation::journal::Journal;
 use crate::conversation::transcript::Outcome;
 use crate::permissions::Question;
-use crate::permissions::tool_names::ToolFamily;
+use crate::permissions::ToolFamily;
 use crate::process::hooks::{HookEvent, HookId};
 use crate::tools::{Refusal, ToolError};
 
@@ -115,7 +115,8 @@ impl<'a> CallHooks<'a> {
         }
 
         for mut input in inputs(call) {
-            input["tool_response"] = json!({ "success": !outcome.failed, "output": outcome.text });
+            input["tool_response"] =
+                json!({ "success": !outcome.failed(), "output": outcome.text });
             // A cancel here must not lose the outcome of a call that has run.
             let fired = self
                 .turn

@@ -152,7 +152,7 @@ impl<'a> CallPipeline<'a> {
         let ToolOutput { outcome, follow_up } = match prepared {
             Ok(mut prepared) => {
                 let output = self.carry_out(&mut prepared).await;
-                if !output.outcome.failed {
+                if !output.outcome.failed() {
                     paths.extend(prepared.declared.paths().into_iter().map(|path| path.real));
                 }
                 output
@@ -160,7 +160,7 @@ impl<'a> CallPipeline<'a> {
             Err(error) => error.into(),
         };
 
-        tracing::debug!(failed = outcome.failed, "finished");
+        tracing::debug!(failed = outcome.failed(), "finished");
         let outcome = Arc::new(outcome);
         self.journal
             .record(Entry::Finished {
@@ -196,6 +196,10 @@ impl<'a> CallPipeline<'a> {
             let approval = authorizer.authorize(call).await?;
             if authorizer.has_waited {
                 self.check_paths_are_unchanged(call).await?;
+            }
+            if !approval.changes_nothing() {
+                // After a kill, the session must show that the call had started.
+                self.journal.saved().await;
             }
             let mut output = self
                 .run(call, &approval)

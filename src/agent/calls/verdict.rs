@@ -28,14 +28,14 @@ impl Judgement {
         journal.tell_user_once(project.ignore_file_problems()).await;
         let (policy, tool, effects) = (
             project.policy(),
-            &call.parsed.identity.name,
+            &call.parsed.identity,
             &call.declared.effects,
         );
         let has_sandbox = turn.has_sandbox(journal, mode).await;
         let mut situation = Situation {
             mode,
             has_sandbox,
-            has_ignore_files: false,
+            shows_hidden_files: false,
         };
         let mut verdict = policy.judge(tool, effects, situation);
 
@@ -47,7 +47,7 @@ impl Judgement {
                 .find_map(Effect::script_showing_unnamed_files)
             && git_may_show_hidden_files(script, turn, mode).await
         {
-            situation.has_ignore_files = true;
+            situation.shows_hidden_files = true;
             verdict = policy.judge(tool, effects, situation);
         }
 
@@ -82,7 +82,7 @@ async fn git_may_show_hidden_files(script: &Script, turn: &TurnContext, mode: Mo
         let policy = project.policy();
         files
             .iter()
-            .any(|file| policy.conceals(&project.place(file), mode))
+            .any(|file| !policy.may_show(&project.place(file), mode))
     })
     .await
 }

@@ -148,7 +148,7 @@ fn describe_step(step: &Step, pieces: &mut Vec<String>) {
         pieces.push(format!("[Agent] {}", step.answer.text));
     }
     for (call, outcome) in step.results() {
-        let verdict = if outcome.failed { "Failed" } else { "Result" };
+        let verdict = if outcome.failed() { "Failed" } else { "Result" };
         pieces.push(format!("[Call] {} {}", call.name, call.arguments.json()));
         pieces.push(format!("[{verdict}] {}", outcome.text));
     }

@@ -1,11 +1,13 @@
 //! Reading small files, and writing files so that a failure leaves the old content.
 
+mod absent;
 mod replace;
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::Path;
 
+pub use absent::is_absent;
 pub use replace::{WriteError, remove, replace, staging_path};
 
 use crate::base::{paths, text};
@@ -24,13 +26,6 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
         // The runtime is shutting down.
         Err(Err(_)) => std::future::pending().await,
     }
-}
-
-pub fn is_absent(error: &io::Error) -> bool {
-    matches!(
-        error.kind(),
-        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-    )
 }
 
 /// The text of a settings or rules file with `\n` line ends, or `None` if no such file is there.

@@ -5,6 +5,8 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::absent::is_absent;
+
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
     #[error("it changed just now; read it again")]
@@ -48,7 +50,7 @@ pub fn replace(
 
     // Opening for writing makes a read-only file refuse, which a rename would not.
     let old = match OpenOptions::new().read(true).write(true).open(path) {
-        Err(error) if super::is_absent(&error) => return Err(WriteError::Changed),
+        Err(error) if is_absent(&error) => return Err(WriteError::Changed),
         opened => opened?,
     };
     if old.metadata()?.permissions().readonly() {
@@ -121,7 +123,7 @@ fn check(path: &Path, expected: &[u8]) -> Result<Stamp, WriteError> {
     };
     match compare() {
         Ok(Some(stamp)) => Ok(stamp),
-        Err(error) if !super::is_absent(&error) => Err(error.into()),
+        Err(error) if !is_absent(&error) => Err(error.into()),
         _ => Err(WriteError::Changed),
     }
 }

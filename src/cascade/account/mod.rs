@@ -92,7 +92,7 @@ impl Account {
         let configured = config
             .base_url
             .clone()
-            .map_err(|why| Error::new(ErrorKind::Other, why))?;
+            .map_err(|why| Error::new(ErrorKind::Other, why.to_string()))?;
         let server = configured
             .or(credential.server)
             .unwrap_or_else(|| USUAL_SERVER.into());

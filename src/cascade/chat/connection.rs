@@ -48,7 +48,7 @@ impl Connection {
     /// Drops the user JWT and reads the key again, since another window may have signed in.
     pub(super) async fn renew(&mut self) -> Result<(), Interruption> {
         self.client.forget_jwt();
-        self.client = self.account.reload().client?;
+        self.client = self.account.reload().await.client?;
         if self.wait(self.client.team()).await? != self.team {
             let message =
                 "Your sign-in has changed, and with it your team's policy. Send the message again.";

@@ -28,7 +28,9 @@ pub async fn receive(
         && !has_text
         && answer.calls.is_empty()
     {
-        end = Err(Error::new(ErrorKind::Empty, "The model gave an empty answer").into());
+        let error = Error::new(ErrorKind::Empty, "The model gave an empty answer");
+        error.log("GetChatMessage");
+        end = Err(error.into());
     }
 
     answer.abandoned = matches!(end, Err(Interruption::Failed(_)));

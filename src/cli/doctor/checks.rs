@@ -195,6 +195,7 @@ pub fn project(account: &Account) -> std::io::Result<Project> {
         account.dirs.clone(),
         roots,
         account.catalog.borrow().team(),
+        crate::tools::identities(),
     ))
 }
 

@@ -82,6 +82,10 @@ impl Outcome {
         }
     }
 
+    pub fn for_user(&self) -> &str {
+        self.shown.as_deref().unwrap_or(&self.text)
+    }
+
     pub fn failed(&self) -> bool {
         self.status != Status::Done
     }

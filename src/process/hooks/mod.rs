@@ -7,7 +7,8 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use output::HookOutput;
+use output::Output;
+pub use output::{HookEvent, HookOutput};
 use regex::{Regex, RegexBuilder};
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
@@ -15,7 +16,7 @@ use tokio::time::timeout;
 
 use crate::base::{secrets, text};
 use crate::conversation::store::SessionId;
-use crate::permissions::tool_names::ToolIdentity;
+use crate::permissions::ToolIdentity;
 use crate::process::{Jobs, ProcessTree, Shell};
 use crate::settings::project::{HookSpec, Project};
 
@@ -25,29 +26,9 @@ const DRAIN: Duration = Duration::from_millis(50);
 const MAX_OUTPUT: usize = 4 << 20;
 const BLOCKS: i32 = 2;
 
-#[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
-#[strum(ascii_case_insensitive)]
-pub enum HookEvent {
-    PreToolUse,
-    PostToolUse,
-    PermissionRequest,
-    UserPromptSubmit,
-    Stop,
-    SessionStart,
-    SessionEnd,
-    PostCompaction,
-}
-
 /// Names one hook of a [`Hooks`].
 #[derive(Clone, Copy, PartialEq)]
 pub struct HookId(usize);
-
-/// What a hook wrote to one of its pipes.
-#[derive(Default)]
-struct Output {
-    bytes: Vec<u8>,
-    is_cut: bool,
-}
 
 struct Hook {
     event: HookEvent,

@@ -2,11 +2,30 @@
 
 use serde_json::{Map, Value};
 
-use super::{HookEvent, Output};
 use crate::base::text;
 
 /// The most of one reason or context that is passed on.
 const MAX_TEXT: usize = 64 << 10;
+
+#[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
+#[strum(ascii_case_insensitive)]
+pub enum HookEvent {
+    PreToolUse,
+    PostToolUse,
+    PermissionRequest,
+    UserPromptSubmit,
+    Stop,
+    SessionStart,
+    SessionEnd,
+    PostCompaction,
+}
+
+/// What a hook wrote to one of its pipes.
+#[derive(Default)]
+pub struct Output {
+    pub bytes: Vec<u8>,
+    pub is_cut: bool,
+}
 
 /// What one or more runs of hooks said, taken together.
 #[derive(Default)]

@@ -33,7 +33,7 @@ pub async fn login(account: &Account, journal: &Journal, pasted: &str) -> Result
             .await
             .map_err(Error::failed)?;
     }
-    account.reload().client?.prefetch();
+    account.reload().await.client?.prefetch();
     Ok("You are signed in.".into())
 }
 
@@ -43,7 +43,7 @@ pub async fn status(
     options: &Options,
     id: SessionId,
 ) -> Result<String, Error> {
-    let state = account.reload();
+    let state = account.reload().await;
     let mut lines = match state.client {
         Ok(client) => match client.plan(Duration::MAX).await {
             Ok(plan) => report::status(&client, &plan),
@@ -64,7 +64,7 @@ pub async fn status(
 }
 
 pub async fn usage(account: &Account, journal: &Journal) -> Result<String, Error> {
-    let plan = account.reload().client?.plan(Duration::ZERO).await;
+    let plan = account.reload().await.client?.plan(Duration::ZERO).await;
     let plan = plan.map_or_else(
         |error| vec![report::advice(&error)],
         |plan| report::plan(&plan),
@@ -109,7 +109,7 @@ pub async fn usage(account: &Account, journal: &Journal) -> Result<String, Error
 }
 
 pub async fn models(account: &Account, journal: &Journal) -> Result<String, Error> {
-    let roster = account.reload().client?.roster().await?;
+    let roster = account.reload().await.client?.roster().await?;
     let current = roster
         .select(&journal.choices())
         .map(|selected| selected.model);

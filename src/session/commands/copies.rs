@@ -5,7 +5,7 @@ use std::io::Write;
 use crate::base::{secrets, text};
 use crate::conversation::host::{self, Delivery, Event, Stage};
 use crate::conversation::journal::Journal;
-use crate::conversation::store::{self, Log, SessionId};
+
 use crate::conversation::transcript::{Diff, Entry};
 use crate::session::error::Error;
 use crate::session::project_setup::ProjectSetup;
@@ -13,34 +13,18 @@ use crate::workspace::Workspace;
 
 const MAX_RESULT: usize = 4000;
 
-pub fn fork(
-    journal: &Journal,
-    workspace: &Workspace,
-    setup: &ProjectSetup,
-) -> Result<String, Error> {
-    let Some(mut header) = journal.header().filter(|header| !header.title.is_empty()) else {
+pub async fn fork(journal: &Journal, workspace: &Workspace) -> Result<String, Error> {
+    let Some(fork) = journal.fork(workspace.contents.clone()).await? else {
         return Ok("There is nothing to fork yet.".into());
     };
-    header.title += " (fork)";
-    let (id, title) = (SessionId::mint(), text::escape_markdown(&header.title));
-    let mut log = Log::new(id.folder(&setup.dirs.sessions()), header);
-    journal
-        .entries()?
-        .into_iter()
-        .for_each(|entry| log.push(entry));
-    workspace
-        .contents
-        .share_with(id)
-        .map_err(store::Error::from)?;
-    log.claim()?;
-    log.flush().map_err(store::Error::from)?;
+    let (id, title) = (fork.id, text::escape_markdown(&fork.title));
     Ok(format!(
         "The copy is \"{title}\", session {id}. Open it from the editor's list of sessions, or with \
              `cascade-acp run --resume {id}`."
     ))
 }
 
-pub fn export(journal: &Journal, setup: &ProjectSetup, path: &str) -> Result<String, Error> {
+pub async fn export(journal: &Journal, setup: &ProjectSetup, path: &str) -> Result<String, Error> {
     let path = match path.strip_prefix("~/") {
         Some(rest) => setup.dirs.home.join(rest),
         None if path.is_empty() => setup.roots.cwd.join(format!(
@@ -56,7 +40,7 @@ pub fn export(journal: &Journal, setup: &ProjectSetup, path: &str) -> Result<Str
     let page = format!(
         "# {}{}\n",
         text::escape_markdown(&title),
-        markdown(&journal.entries()?)
+        markdown(&journal.entries().await?)
     );
     let written = std::fs::File::create_new(&path)
         .and_then(|mut file| file.write_all(secrets::scrub(&page).as_bytes()));
@@ -82,9 +66,9 @@ fn markdown(entries: &[Entry]) -> String {
             quoted(summary)
         )),
         Event::Call { view, .. } => Some(format!("**{}**", text::escape_markdown(&view.title))),
-        Event::Done { outcome, .. } if outcome.diffs.is_empty() => {
-            Some(text::code_block(&text::clip(&outcome.text, MAX_RESULT)))
-        }
+        Event::Done { outcome, .. } if outcome.diffs.is_empty() => Some(text::code_block(
+            &text::clip(outcome.for_user(), MAX_RESULT),
+        )),
         Event::Done { outcome, .. } => Some(text::code_block(
             &outcome.diffs.iter().map(Diff::unified).collect::<String>(),
         )),

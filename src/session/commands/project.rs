@@ -58,7 +58,7 @@ pub async fn mcp(
     turns: &TurnSlot,
     arguments: &str,
 ) -> Result<String, Error> {
-    let team = account.reload().client?.team().await;
+    let team = account.reload().await.client?.team().await;
     let (project, _) = setup.load(team.clone()).await;
     // A running turn keeps the servers that it started with.
     if turns.is_idle() {

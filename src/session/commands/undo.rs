@@ -54,7 +54,7 @@ pub async fn undo(
     setup: &ProjectSetup,
     cancel: &CancellationToken,
 ) -> Result<String, Error> {
-    let entries = journal.entries()?;
+    let entries = journal.entries().await?;
     let turn = transcript::last_turn(&entries);
     let Some(Entry::Prompt(prompt)) = turn.first() else {
         return Ok("There is nothing to undo.".into());
@@ -180,6 +180,8 @@ fn content_before(
     {
         return Ok(content);
     }
+    // Of the contents that are stored whole, only the oldest is needed.
+    let mut stored = None;
     for change in changes.iter().rev() {
         if version != change.after {
             // A save that the editor did not confirm may never have landed.
@@ -188,18 +190,28 @@ fn content_before(
             }
             return Err(NotReverted::ChangedSince);
         }
-        content = match &change.before {
-            None => None,
-            Some(Earlier::Stored(digest)) => Some(contents.get(digest)?),
-            Some(Earlier::Splice(splice)) => Some(
-                splice
-                    .apply(&content.unwrap_or_default())
-                    .ok_or(NotReverted::ChangedSince)?,
-            ),
-        };
-        version = content.as_ref().map(Digest::of);
+        match &change.before {
+            None => (content, stored, version) = (None, None, None),
+            Some(Earlier::Stored(digest)) => {
+                (stored, version) = (Some(digest), Some(digest.clone()))
+            }
+            Some(Earlier::Splice(splice)) => {
+                if let Some(digest) = stored.take() {
+                    content = Some(contents.get(digest)?);
+                }
+                content = Some(
+                    splice
+                        .apply(&content.unwrap_or_default())
+                        .ok_or(NotReverted::ChangedSince)?,
+                );
+                version = content.as_ref().map(Digest::of);
+            }
+        }
     }
-    Ok(content)
+    match stored {
+        Some(digest) => Ok(Some(contents.get(digest)?)),
+        None => Ok(content),
+    }
 }
 
 fn sections<const N: usize>(lists: [(&str, Vec<String>); N]) -> String {

@@ -24,8 +24,16 @@ pub struct Profile {
     pub description: String,
     pub prompt: String,
     pub model: Option<String>,
-    /// Empty means all.
-    pub tools: Vec<String>,
+    pub tools: AllowedTools,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub enum AllowedTools {
+    #[default]
+    All,
+    ThoseThatRead,
+    /// In lower case. A name may end with `*`.
+    Named(Vec<String>),
 }
 
 impl Skill {
@@ -111,12 +119,17 @@ impl Reader<'_> {
                 Some(folder) if files::is_named(&path, "AGENT.md") => folder,
                 _ => &path,
             };
-            let tools = document
+            let names: Vec<String> = document
                 .list("allowed-tools")
                 .join(" ")
                 .split_whitespace()
                 .map(str::to_lowercase)
                 .collect();
+            let tools = if names.is_empty() {
+                AllowedTools::All
+            } else {
+                AllowedTools::Named(names)
+            };
             let description = text::one_line(
                 &document.text("description").unwrap_or_default(),
                 MAX_DESCRIPTION,

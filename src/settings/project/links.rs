@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::{globs, paths};
 use crate::permissions::sensitive::KEY_STORES;
-use crate::permissions::{PatternRoots, RuleKind, file_pattern};
+use crate::permissions::{PatternRoots, RuleKind};
 
 /// A file rule again with the start of its path resolved, where that differs, as `/tmp` does on macOS.
 pub fn rule_through_links(
@@ -13,7 +13,7 @@ pub fn rule_through_links(
     rule_kind: RuleKind,
     pattern_roots: &PatternRoots,
 ) -> Option<String> {
-    let (kind, pattern) = file_pattern(rule)?;
+    let (kind, pattern) = pattern_roots.file_pattern(rule)?;
     let wildcard = globs::first_wildcard(pattern);
     let literal_end = match (wildcard, rule_kind) {
         (None, RuleKind::Restrict) => pattern.len(),

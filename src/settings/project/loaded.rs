@@ -11,6 +11,7 @@ use super::policy::PolicySources;
 use super::trust::{Record, RecordError};
 use super::trusted_settings::TrustedSettings;
 use crate::base::paths;
+use crate::permissions::ToolIdentity;
 use crate::permissions::{Grant, Policy, ResolvedPath};
 use crate::settings::locations::Dirs;
 use crate::settings::team::Team;
@@ -39,7 +40,12 @@ pub struct Project {
 }
 
 impl Project {
-    pub fn load(dirs: Arc<Dirs>, roots: WorkspaceRoots, team: Arc<Team>) -> Self {
+    pub fn load(
+        dirs: Arc<Dirs>,
+        roots: WorkspaceRoots,
+        team: Arc<Team>,
+        tools: &'static [ToolIdentity],
+    ) -> Self {
         let root = paths::resolve(&roots.cwd);
         let mut real_roots = vec![root.clone()];
         real_roots.extend(roots.additional.iter().map(|path| paths::resolve(path)));
@@ -65,6 +71,7 @@ impl Project {
         }
 
         let sources = PolicySources {
+            tools,
             dirs: &dirs,
             team: &team,
             settings: &settings,

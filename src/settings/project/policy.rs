@@ -7,7 +7,7 @@ use super::devin_files::Settings;
 use super::links;
 use crate::base::paths;
 use crate::permissions::sensitive::CONTROL_NAMES;
-use crate::permissions::{PatternRoots, Policy, Rule, RuleKind, Rules};
+use crate::permissions::{PatternRoots, Policy, Rule, RuleKind, Rules, ToolIdentity};
 use crate::settings::locations::{self, Dirs, Kind};
 use crate::settings::team::Team;
 
@@ -33,6 +33,7 @@ pub struct PolicySources<'a> {
     /// The working folder, then the additional ones.
     pub roots: &'a [PathBuf],
     pub saved_output: PathBuf,
+    pub tools: &'static [ToolIdentity],
 }
 
 impl PolicySources<'_> {
@@ -126,6 +127,7 @@ impl PolicySources<'_> {
         PatternRoots {
             root: root.to_owned(),
             home: self.dirs.home.clone(),
+            tools: self.tools,
         }
     }
 
