@@ -15,6 +15,7 @@ mod tools;
 mod workspace;
 
 fn main() -> std::process::ExitCode {
+    base::memory::return_large_buffers();
     process::ProcessTree::become_watchdog_if_asked();
     cli::main()
 }
