@@ -112,3 +112,26 @@ fn a_page_is_read_up_to_the_nesting_limit_and_refused_beyond_it() {
         holds!(page.prompt, expected);
     }
 }
+
+#[test]
+fn an_ask_rule_asks_again_after_a_redirect_to_another_host() {
+    let world = world();
+    world.write(
+        ".devin/config.json",
+        r#"{ "permissions": { "ask": ["webfetch"] } }"#,
+    );
+    let elsewhere = world.mock.url.replace("127.0.0.1", "localhost");
+    let redirect = (
+        302,
+        ("location", format!("{elsewhere}/page")),
+        String::new(),
+    );
+    world.mock.state().pages.insert("/far", redirect);
+    let mut session = world.session();
+    let url = format!("{}/far", world.mock.url);
+    world.use_tools(
+        session.set("mode", "bypass"),
+        [("webfetch", json!({ "url": url }))],
+    );
+    assert_eq!(session.editor.permissions().len(), 2);
+}

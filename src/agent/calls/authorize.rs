@@ -19,8 +19,8 @@ pub struct Authorizer<'a> {
     preparer: Preparer<'a>,
     journal: &'a Journal,
     pub hooks: CallHooks<'a>,
-    /// The question that the user said yes to, which a redirect does not ask again.
-    answered: Option<String>,
+    /// The question that the user said yes to, which a redirect within the site does not ask again.
+    answered: Option<(String, Option<url::Origin>)>,
     /// A hook or the user took time, in which a link may have moved.
     pub has_waited: bool,
 }
@@ -50,7 +50,7 @@ impl<'a> Authorizer<'a> {
                 continue;
             }
             self.update(&mut judgement, call).await?;
-            if self.is_settled(&judgement, HookEvent::PreToolUse) {
+            if self.is_settled(call, &judgement, HookEvent::PreToolUse) {
                 return Ok(judgement.into_approval());
             }
 
@@ -62,7 +62,7 @@ impl<'a> Authorizer<'a> {
                 .await
                 .ok_or(ToolError::Cancelled)?;
             self.update(&mut judgement, call).await?;
-            if self.is_settled(&judgement, HookEvent::PreToolUse) {
+            if self.is_settled(call, &judgement, HookEvent::PreToolUse) {
                 return Ok(judgement.into_approval());
             }
 
@@ -72,7 +72,7 @@ impl<'a> Authorizer<'a> {
             {
                 continue;
             }
-            if !self.is_settled(&judgement, HookEvent::PermissionRequest) {
+            if !self.is_settled(call, &judgement, HookEvent::PermissionRequest) {
                 self.ask_user(call, judgement.verdict.as_ref().err())
                     .await?;
             }
@@ -92,7 +92,7 @@ impl<'a> Authorizer<'a> {
     }
 
     /// Whether the call may run without a question, once the hooks of `event` have seen it.
-    fn is_settled(&self, judgement: &Judgement, event: HookEvent) -> bool {
+    fn is_settled(&self, call: &PreparedCall, judgement: &Judgement, event: HookEvent) -> bool {
         if self.hooks.question.is_some() {
             return false;
         }
@@ -100,7 +100,10 @@ impl<'a> Authorizer<'a> {
             return true;
         };
         self.hooks.have_answered(event, question)
-            || (question.reason.is_some() && self.answered == question.reason)
+            || question
+                .reason
+                .clone()
+                .is_some_and(|reason| self.answered == Some((reason, site_of(call))))
     }
 
     async fn is_changed_by_hooks(
@@ -181,7 +184,7 @@ impl<'a> Authorizer<'a> {
             Consent::Always => self.remember(always).await,
             Consent::Once => {}
         }
-        self.answered = Some(reason);
+        self.answered = Some((reason, site_of(call)));
         self.journal
             .host
             .show(Event::Running { key: &call.key })
@@ -201,6 +204,16 @@ impl<'a> Authorizer<'a> {
             None => {}
         }
     }
+}
+
+fn site_of(call: &PreparedCall) -> Option<url::Origin> {
+    call.declared
+        .effects
+        .iter()
+        .find_map(|effect| match effect {
+            crate::permissions::Effect::Fetch(url) => Some(url.origin()),
+            _ => None,
+        })
 }
 
 fn label_of(always: &Always) -> String {

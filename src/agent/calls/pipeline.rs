@@ -194,12 +194,13 @@ impl<'a> CallPipeline<'a> {
         let mut redirects = 0;
         loop {
             let approval = authorizer.authorize(call).await?;
-            if authorizer.has_waited {
-                self.check_paths_are_unchanged(call).await?;
-            }
+
             if !approval.changes_nothing() {
                 // After a kill, the session must show that the call had started.
                 self.journal.saved().await;
+            }
+            if authorizer.has_waited {
+                self.check_paths_are_unchanged(call).await?;
             }
             let mut output = self
                 .run(call, &approval)

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::base::{secrets, text};
+use crate::base::{disk, secrets, text};
 use crate::conversation::host::{self, Delivery, Event, Stage};
 use crate::conversation::journal::Journal;
 
@@ -42,8 +42,11 @@ pub async fn export(journal: &Journal, setup: &ProjectSetup, path: &str) -> Resu
         text::escape_markdown(&title),
         markdown(&journal.entries().await?)
     );
-    let written = std::fs::File::create_new(&path)
-        .and_then(|mut file| file.write_all(secrets::scrub(&page).as_bytes()));
+    let target = path.clone();
+    let written = disk::blocking(move || {
+        std::fs::File::create_new(target)?.write_all(secrets::scrub(&page).as_bytes())
+    })
+    .await;
     written
         .map_err(|error| Error::Failed(format!("{} cannot be written: {error}", path.display())))?;
     Ok(format!(
