@@ -150,21 +150,22 @@ pub fn causes(error: &dyn std::error::Error) -> String {
         .join(": ")
 }
 
-pub fn hex(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .filter_map(|digit| char::from_digit(digit.into(), 16))
-        .collect()
-}
-
 /// Names a content: half of its SHA-256, in hex.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Digest(String);
 
 impl Digest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
-        Self(hex(&Sha256::digest(bytes)[..16]))
+        Self(hex::encode(&Sha256::digest(bytes)[..16]))
+    }
+
+    pub fn from_bytes(bytes: &[u8; 16]) -> Self {
+        Self(hex::encode(bytes))
+    }
+
+    /// All zeros for a damaged one, which then names nothing.
+    pub fn to_bytes(&self) -> [u8; 16] {
+        hex::FromHex::from_hex(&self.0).unwrap_or_default()
     }
 
     pub fn as_str(&self) -> &str {

@@ -223,8 +223,8 @@ impl<'a> Request<'a> {
             ..Default::default()
         }
         .encode_to_vec();
-        let sha256 = text::hex(
-            &encoder
+        let sha256 = hex::encode(
+            encoder
                 .hash
                 .clone()
                 .chain_update(&tail)

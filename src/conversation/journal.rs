@@ -184,9 +184,9 @@ impl Journal {
         .await;
     }
 
-    /// Takes back the last turn's messages.
-    pub async fn undo(&self) -> Result<(), store::Error> {
-        self.record(Entry::Undo {}).await;
+    /// For an `Undo` or a `Redo`.
+    pub async fn record_and_refold(&self, entry: Entry) -> Result<(), store::Error> {
+        self.record(entry).await;
         self.writer.refold().await
     }
 

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 pub use absent::is_absent;
-pub use replace::{WriteError, remove, replace, staging_path};
+pub use replace::{WriteError, is_hard_linked, is_staging_name, remove, replace, staging_path};
 
 use crate::base::{paths, text};
 
@@ -91,5 +91,18 @@ pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     cfg_select! {
         unix => { fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode)) }
         _ => { let _ = (path, mode); Ok(()) }
+    }
+}
+
+pub fn make_link(target: &Path, link: &Path) -> io::Result<()> {
+    cfg_select! {
+        unix => { std::os::unix::fs::symlink(target, link) }
+        _ => {
+            if link.with_file_name(target).is_dir() {
+                std::os::windows::fs::symlink_dir(target, link)
+            } else {
+                std::os::windows::fs::symlink_file(target, link)
+            }
+        }
     }
 }

@@ -31,9 +31,25 @@ impl Stamp {
     }
 }
 
+const STAGING_PREFIX: &str = ".cascade-acp-";
+
+pub fn is_staging_name(name: &std::ffi::OsStr) -> bool {
+    let rest = name
+        .as_encoded_bytes()
+        .strip_prefix(STAGING_PREFIX.as_bytes());
+    rest.is_some_and(|id| id.len() == uuid::fmt::Simple::LENGTH)
+}
+
+/// Such a file is written in place.
+pub fn is_hard_linked(path: &Path) -> bool {
+    File::open(path)
+        .and_then(|file| link_count(&file))
+        .is_ok_and(|count| count > 1)
+}
+
 /// A new name beside `path`, for its next content to wait under.
 pub fn staging_path(path: &Path) -> PathBuf {
-    path.with_file_name(format!(".cascade-acp-{}", uuid::Uuid::new_v4().simple()))
+    path.with_file_name(format!("{STAGING_PREFIX}{}", uuid::Uuid::new_v4().simple()))
 }
 
 /// Gives the file at the resolved `path` new content. Its links, owner, mode and extended attributes stay.

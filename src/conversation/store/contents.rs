@@ -19,9 +19,12 @@ const FILE: &str = "contents.sqlite";
 const MIN_PIECE: usize = 16 << 10;
 const USUAL_PIECE: usize = 64 << 10;
 const MAX_PIECE: usize = 256 << 10;
+/// Past this the oldest contents go, until a quarter is free.
+const MAX_SIZE: u64 = 4 << 30;
+const MAX_BATCH: usize = 1 << 20;
 const BUSY_WAIT: Duration = Duration::from_secs(30);
 
-/// An object holds either `bytes`, or in `pieces` the digests of other objects, one on each line.
+/// An object holds `bytes`, or in `pieces` the digests of other objects, one on each line, or in `git` where git has it.
 const SCHEMA: &str = "
     PRAGMA auto_vacuum = INCREMENTAL;
     PRAGMA journal_mode = WAL;
@@ -29,25 +32,94 @@ const SCHEMA: &str = "
     PRAGMA journal_size_limit = 0;
     PRAGMA secure_delete = FAST;
     PRAGMA cache_size = -256;
-    CREATE TABLE IF NOT EXISTS objects (digest TEXT NOT NULL UNIQUE, pieces TEXT, bytes BLOB);
+    CREATE TABLE IF NOT EXISTS objects (digest TEXT NOT NULL UNIQUE, pieces TEXT, git TEXT, bytes BLOB);
     CREATE TABLE IF NOT EXISTS uses (
         digest TEXT, session TEXT, time INTEGER NOT NULL, PRIMARY KEY (digest, session)
     ) WITHOUT ROWID;";
 
 #[derive(Debug, thiserror::Error)]
 pub enum ContentError {
-    #[error("its earlier content is no longer kept")]
+    #[error("its earlier content is no longer kept: the store drops the oldest at 4 GiB")]
     Gone,
+    #[error("its earlier content was in git, which no longer has it")]
+    GoneFromGit,
     #[error("the store of earlier contents cannot be used: {0}")]
     Database(#[from] rusqlite::Error),
     #[error("the store of earlier contents cannot be used: {0}")]
     Io(#[from] io::Error),
 }
 
+#[derive(Debug, PartialEq)]
+pub enum Kept {
+    Bytes(Vec<u8>),
+    InGit(GitBlob),
+}
+
+#[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct GitBlob {
+    #[serde(with = "crate::base::stored_path")]
+    pub git_folder: PathBuf,
+    pub id: String,
+}
+
+/// Keeps many small contents in one transaction.
+pub struct Batch<'a> {
+    contents: &'a Contents,
+    waiting: Vec<(Digest, Kept)>,
+    size: usize,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(contents: &'a Contents) -> Self {
+        Self {
+            contents,
+            waiting: Vec::new(),
+            size: 0,
+        }
+    }
+
+    pub fn add(&mut self, digest: Digest, kept: Kept) -> Result<(), ContentError> {
+        self.size += size_of::<(Digest, Kept)>();
+        if let Kept::Bytes(bytes) = &kept {
+            self.size += bytes.len();
+        }
+        self.waiting.push((digest, kept));
+        if self.size > MAX_BATCH {
+            self.flush()
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn flush(&mut self) -> Result<(), ContentError> {
+        let (contents, waiting) = (self.contents, std::mem::take(&mut self.waiting));
+        self.size = 0;
+        if waiting.is_empty() {
+            return Ok(());
+        }
+        contents.write(|transaction| {
+            for (digest, kept) in &waiting {
+                match kept {
+                    Kept::Bytes(bytes) => contents.insert_content(transaction, digest, bytes)?,
+                    Kept::InGit(blob) => contents.insert_object(
+                        transaction,
+                        digest,
+                        None,
+                        serde_json::to_string(blob).ok(),
+                        None,
+                    )?,
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
 /// One session's use of the store. Every method may wait for the disk.
 pub struct Contents {
     folder: PathBuf,
     session: SessionId,
+    max_size: u64,
     /// Opened at the first use.
     database: Mutex<Option<Connection>>,
     /// What the disk had no room for. It serves until the process ends.
@@ -59,6 +131,7 @@ impl Contents {
         Self {
             folder,
             session,
+            max_size: MAX_SIZE,
             database: Mutex::default(),
             unsaved: Mutex::default(),
         }
@@ -73,18 +146,36 @@ impl Contents {
         kept
     }
 
-    pub fn get(&self, digest: &Digest) -> Result<Vec<u8>, ContentError> {
+    pub fn get(&self, digest: &Digest) -> Result<Kept, ContentError> {
         if let Some(content) = self.unsaved.lock().get(digest) {
-            return Ok(content.clone());
+            return Ok(Kept::Bytes(content.clone()));
+        }
+        let in_git: Option<String> = self.with_database(|database| {
+            let mut query = database
+                .prepare_cached("SELECT git FROM objects WHERE digest = ?1 AND git NOT NULL")?;
+            query
+                .query_row([digest.as_str()], |row| row.get(0))
+                .optional()
+        })?;
+        if let Some(blob) = in_git {
+            return serde_json::from_str(&blob)
+                .map(Kept::InGit)
+                .map_err(|_| ContentError::Gone);
         }
         let mut content = Vec::new();
         self.with_database(|database| append_object(database, digest.as_str(), &mut content))?;
         // This also finds a piece that is missing or damaged.
         if Digest::of(&content) == *digest {
-            Ok(content)
+            Ok(Kept::Bytes(content))
         } else {
             Err(ContentError::Gone)
         }
+    }
+
+    /// How often the oldest contents have been dropped.
+    pub fn trims(&self) -> Result<u32, ContentError> {
+        self.with_database(|database| pragma(database, "PRAGMA user_version"))
+            .map(|count| count as u32)
     }
 
     /// Keeps all that this session uses for a copy of it too.
@@ -131,16 +222,16 @@ impl Contents {
         content: &[u8],
     ) -> rusqlite::Result<()> {
         if content.len() <= MAX_PIECE {
-            return self.insert_object(transaction, digest, None, Some(content));
+            return self.insert_object(transaction, digest, None, None, Some(content));
         }
         let mut pieces = String::new();
         for cut in fastcdc::v2020::FastCDC::new(content, MIN_PIECE, USUAL_PIECE, MAX_PIECE) {
             let piece = &content[cut.offset..cut.offset + cut.length];
             let piece_digest = Digest::of(piece);
-            self.insert_object(transaction, &piece_digest, None, Some(piece))?;
+            self.insert_object(transaction, &piece_digest, None, None, Some(piece))?;
             pieces.extend([piece_digest.as_str(), "\n"]);
         }
-        self.insert_object(transaction, digest, Some(&pieces), None)
+        self.insert_object(transaction, digest, Some(&pieces), None, None)
     }
 
     fn insert_object(
@@ -148,11 +239,18 @@ impl Contents {
         transaction: &Transaction,
         digest: &Digest,
         pieces: Option<&str>,
+        git: Option<String>,
         bytes: Option<&[u8]>,
     ) -> rusqlite::Result<()> {
-        transaction
-            .prepare_cached("INSERT OR IGNORE INTO objects VALUES (?1, ?2, ?3)")?
-            .execute(params![digest.as_str(), pieces, bytes])?;
+        // A copy of our own is never given up for git's.
+        let insert = "INSERT INTO objects VALUES (?1, ?2, ?3, ?4) \
+            ON CONFLICT (digest) DO UPDATE SET pieces = ?2, git = ?3, bytes = ?4 WHERE git NOT NULL";
+        transaction.prepare_cached(insert)?.execute(params![
+            digest.as_str(),
+            pieces,
+            git,
+            bytes
+        ])?;
         transaction
             .prepare_cached("INSERT OR REPLACE INTO uses VALUES (?1, ?2, ?3)")?
             .execute(params![
@@ -170,6 +268,7 @@ impl Contents {
         self.with_database(|database| {
             let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
             change(&transaction)?;
+            trim(&transaction, self.max_size)?;
             transaction.commit()
         })
     }
@@ -185,6 +284,39 @@ impl Contents {
         };
         Ok(work(database)?)
     }
+}
+
+fn pragma(database: &Connection, query: &str) -> rusqlite::Result<u64> {
+    database
+        .prepare_cached(query)?
+        .query_row([], |row| row.get::<_, i64>(0))
+        .map(i64::unsigned_abs)
+}
+
+/// The freed pages are used again, so the file stops growing.
+fn trim(transaction: &Transaction, max_size: u64) -> rusqlite::Result<()> {
+    let pages =
+        pragma(transaction, "PRAGMA page_count")? - pragma(transaction, "PRAGMA freelist_count")?;
+    if pages * pragma(transaction, "PRAGMA page_size")? <= max_size {
+        return Ok(());
+    }
+    let drop_oldest = "
+        DELETE FROM uses WHERE digest IN (
+            SELECT digest FROM (
+                SELECT digest, sum(size) OVER (ORDER BY used DESC, digest) AS total FROM (
+                    SELECT digest, max(time) AS used, 256 + ifnull(length(bytes), 0) AS size
+                    FROM objects JOIN uses USING (digest) GROUP BY digest
+                )
+            ) WHERE total > ?1
+        )";
+    transaction.execute(drop_oldest, [(max_size / 4 * 3) as i64])?;
+    transaction
+        .execute_batch("DELETE FROM objects WHERE digest NOT IN (SELECT digest FROM uses)")?;
+    transaction.pragma_update(
+        None,
+        "user_version",
+        pragma(transaction, "PRAGMA user_version")? as i64 + 1,
+    )
 }
 
 fn open(folder: &Path) -> Result<Connection, ContentError> {
@@ -216,4 +348,32 @@ fn append_object(
         .unwrap_or_default()
         .lines()
         .try_for_each(|piece| append_object(database, piece, content))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn past_the_cap_the_oldest_contents_go_first() {
+        let folder = tempfile::tempdir().unwrap();
+        let contents = Contents {
+            max_size: 1 << 20,
+            ..Contents::new(folder.path().into(), SessionId::mint())
+        };
+        let versions: Vec<_> = (0..20u8).map(|byte| vec![byte; 100 << 10]).collect();
+        for version in &versions {
+            contents.keep(&Digest::of(version), version).unwrap();
+            // The clock may not have moved between two of them.
+            contents
+                .write(|transaction| transaction.execute_batch("UPDATE uses SET time = time - 1"))
+                .unwrap();
+        }
+        let kept: Vec<_> = versions
+            .iter()
+            .map(|version| contents.get(&Digest::of(version)).is_ok())
+            .collect();
+        assert!(kept.is_sorted() && !kept[0] && kept[14], "{kept:?}");
+        assert!(contents.trims().unwrap() > 0);
+    }
 }

@@ -188,7 +188,9 @@ mod tests {
     #[test]
     fn an_unknown_entry_is_newer_and_a_broken_one_is_damage() {
         let error = |line| parse(Path::new(""), format!("{FORMAT_1}{line}\n").as_bytes()).err();
-        assert!(matches!(error(r#"{"redo":{}}"#), Some(Error::NewerEntry(kind)) if kind == "redo"));
+        assert!(
+            matches!(error(r#"{"future":{}}"#), Some(Error::NewerEntry(kind)) if kind == "future")
+        );
         assert!(matches!(
             error(r#"{"note":7}"#),
             Some(Error::Damaged { .. })

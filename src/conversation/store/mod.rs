@@ -8,10 +8,12 @@ mod list;
 mod log;
 mod mirror;
 mod schema;
+mod turn_log;
 
-pub use contents::{ContentError, Contents};
+pub use contents::{Batch, ContentError, Contents, GitBlob, Kept};
 pub use error::Error;
 pub use format::Header;
 pub use id::SessionId;
 pub use list::{Listing, list};
 pub use log::{Freshness, Log, delete};
+pub use turn_log::{Baseline, KilledTurn, TurnLog};

@@ -33,7 +33,8 @@ mirror_enum! {
         Remark(remark: Remark),
         Withdrawn {},
         Unsigned { #[serde(default)] model: String },
-        Undo {},
+        Undo(undo: Box<Undo>),
+        Redo {},
     }
 }
 
@@ -104,6 +105,15 @@ mirror_struct! {
 }
 mirror_struct! {
     Change = runtime::Change { path: StoredPath, after: Option<Digest>, before: Option<Earlier>, mode: Option<u32> }
+    optional { form: Form, mode_after: Option<u32> }
+}
+mirror_enum! {
+    #[derive(Default)]
+    Form = runtime::Form { #[default] File, Link, Folder }
+}
+mirror_struct! {
+    Undo = runtime::Undo {}
+    optional { further_turns: usize, changes: Vec<Change>, differences: Vec<String> }
 }
 mirror_enum! { #[serde(untagged)] Earlier = runtime::Earlier { Stored(digest: Digest), Splice(splice: Splice) } }
 mirror_struct! { Splice = runtime::Splice { head: usize, middle: Base64, tail: usize } }

@@ -1,4 +1,4 @@
-//! A change to one file. The transcript names the contents, and the store beside it holds the earlier one.
+//! A change to one file, link or folder. The transcript names the contents, and the store beside it holds the earlier one.
 
 use std::path::PathBuf;
 
@@ -7,12 +7,25 @@ use crate::base::text::Digest;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Change {
     pub path: PathBuf,
+    /// A path that turns into another form has two changes: one deletes, and one makes.
+    pub form: Form,
     /// What the change left. `None` if it deleted the file.
     pub after: Option<Digest>,
     /// `None` if it made the file.
     pub before: Option<Earlier>,
     /// The permission bits that the file had.
     pub mode: Option<u32>,
+    /// `None` also where the change did not touch them.
+    pub mode_after: Option<u32>,
+}
+
+/// A link's content is where it leads, and a folder's is empty.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Form {
+    #[default]
+    File,
+    Link,
+    Folder,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -60,6 +73,27 @@ pub fn common_ends(old: &[u8], new: &[u8]) -> (usize, usize) {
 }
 
 impl Change {
+    /// Each side is the folder's mode, or `None` where there was no folder.
+    pub fn of_folder(
+        path: &std::path::Path,
+        before: Option<Option<u32>>,
+        after: Option<Option<u32>>,
+    ) -> Self {
+        Self {
+            path: path.to_owned(),
+            form: Form::Folder,
+            before: before.map(|_| Earlier::Stored(Digest::of(""))),
+            after: after.map(|_| Digest::of("")),
+            mode: before.flatten(),
+            mode_after: after.flatten(),
+        }
+    }
+
+    pub fn is_nothing(&self) -> bool {
+        self.started_from(self.after.as_ref())
+            && (self.mode_after.is_none() || self.mode_after == self.mode)
+    }
+
     /// Whether a file with the content `now` is as it was before the change.
     pub fn started_from(&self, now: Option<&Digest>) -> bool {
         match &self.before {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::change::Change;
 use super::{Answer, CallKey, CallView, Effects, Outcome, Usage};
 use crate::base::image::Image;
 use crate::base::text::Digest;
@@ -40,8 +41,20 @@ pub enum Entry {
     Unsigned {
         model: String,
     },
-    /// Takes back the last turn that still stands.
-    Undo {},
+    Undo(Arc<Undo>),
+    /// Reverses the newest `Undo` that still stands.
+    Redo {},
+}
+
+/// Takes back the last turn that still stands.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Undo {
+    /// And this many before it.
+    pub further_turns: usize,
+    /// What it did to files.
+    pub changes: Vec<Change>,
+    /// What it could not take back.
+    pub differences: Vec<String>,
 }
 
 /// What every request starts with. It is stored so that the server's cache survives a restart.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::images::ImageWindow;
 use super::item::{self, Item, Progress, Step, tokens_in};
+use super::undone::Standing;
 use super::{
     Answer, Call, CallKey, Compaction, Effects, Entry, Outcome, PlanEntry, Prefix, Seen, Usage,
 };
@@ -43,7 +44,7 @@ pub struct Transcript {
 impl Transcript {
     pub fn fold(entries: &[Entry]) -> Self {
         let mut transcript = Self::default();
-        for entry in not_undone(entries) {
+        for entry in Standing::of(entries).entries {
             transcript.apply(entry);
         }
 
@@ -57,7 +58,7 @@ impl Transcript {
         transcript
     }
 
-    /// Takes in any entry but `Undo`, which needs the earlier entries and so a new [`fold`](Self::fold).
+    /// Takes in any entry but `Undo` and `Redo`, which need the earlier entries and so a new [`fold`](Self::fold).
     pub fn apply(&mut self, entry: &Entry) {
         if let Some(usage) = usage_of(entry) {
             self.spent.add(usage);
@@ -81,7 +82,7 @@ impl Transcript {
                 self.unsigned.insert(model.clone());
                 self.edition = uuid::Uuid::new_v4();
             }
-            Entry::Remark(_) | Entry::Undo {} => {}
+            Entry::Remark(_) | Entry::Undo(_) | Entry::Redo {} => {}
         }
     }
 
@@ -187,8 +188,13 @@ impl Transcript {
     }
 
     fn touch(&mut self, effects: &Effects) {
-        self.touched
-            .extend(effects.changes.iter().map(|change| change.path.clone()));
+        self.touched.extend(
+            effects
+                .changes
+                .iter()
+                .filter(|change| change.form == super::change::Form::File)
+                .map(|change| change.path.clone()),
+        );
     }
 
     /// The history becomes the summary, the instructions that still hold, and the newest items.
@@ -262,38 +268,4 @@ fn job_of(entry: &Entry) -> Option<u32> {
         Entry::Aside { effects, .. } => effects.job,
         _ => None,
     }
-}
-
-/// The entries that no `Undo` took back. Settings are no part of a turn, so they stay.
-fn not_undone(entries: &[Entry]) -> Vec<&Entry> {
-    let mut kept: Vec<&Entry> = Vec::with_capacity(entries.len());
-    for entry in entries {
-        if !matches!(entry, Entry::Undo {}) {
-            kept.push(entry);
-        } else if let Some(start) = turn_start(&kept) {
-            let turn = kept.split_off(start);
-            let is_setting = |entry: &&Entry| {
-                matches!(
-                    entry,
-                    Entry::Prefix(_) | Entry::Choices(_) | Entry::Unsigned { .. }
-                )
-            };
-            kept.extend(turn.into_iter().filter(is_setting));
-        }
-    }
-    kept
-}
-
-fn turn_start(entries: &[&Entry]) -> Option<usize> {
-    entries
-        .iter()
-        .rposition(|entry| matches!(entry, Entry::Prompt(_)))
-}
-
-/// The entries that the next `Undo` would take back, from their prompt on.
-pub fn last_turn(entries: &[Entry]) -> Vec<&Entry> {
-    let mut not_undone = not_undone(entries);
-    turn_start(&not_undone)
-        .map(|start| not_undone.split_off(start))
-        .unwrap_or_default()
 }

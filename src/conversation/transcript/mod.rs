@@ -10,11 +10,13 @@ mod outcome;
 mod seen;
 #[cfg(test)]
 mod tests;
+mod undone;
 
 pub use answer::*;
-pub use change::{Change, Earlier, Splice, common_ends};
+pub use change::{Change, Earlier, Form, Splice, common_ends};
 pub use entry::*;
-pub use fold::{Transcript, last_turn};
+pub use fold::Transcript;
 pub use item::{Item, Step, tokens_in};
 pub use outcome::*;
 pub use seen::Seen;
+pub use undone::Standing;

@@ -112,13 +112,16 @@ proptest! {
         let turn: Vec<_> = [0].into_iter().chain(turn).flat_map(some_entries).collect();
         turn.iter().for_each(|entry| live.apply(entry));
         entries.extend(turn.clone());
-        prop_assert_eq!(last_turn(&entries), turn.iter().collect::<Vec<_>>());
+        prop_assert_eq!(Standing::of(&entries).last_turns(1).to_vec(), turn.iter().collect::<Vec<_>>());
         let sent = live.items.iter().flat_map(Item::images).skip(live.images_left_out());
         prop_assert!(sent.filter(|image| !image.base64.is_empty()).count() <= MAX_IMAGES);
 
-        entries.push(Entry::Undo {});
+        entries.push(Entry::Undo(Arc::default()));
         let undone = Transcript::fold(&entries);
         prop_assert_eq!(history(&undone), before);
-        prop_assert_eq!(undone.spent, live.spent);
+        prop_assert_eq!(&undone.spent, &live.spent);
+
+entries.push(Entry::Redo {});
+prop_assert_eq!(history(&Transcript::fold(&entries)), history(&live));
     }
 }
