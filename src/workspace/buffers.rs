@@ -41,8 +41,23 @@ fn version(text: &str) -> Digest {
     Digest::of(text.trim_start_matches(BOM).replace("\r\n", "\n"))
 }
 
+/// How many lines one text has that the other lacks.
+fn distance(a: &str, b: &str) -> usize {
+    let lines = |text| str::lines(text).collect::<std::collections::HashSet<_>>();
+    lines(a).symmetric_difference(&lines(b)).count()
+}
+
 impl History {
-    /// `by_command` is whether a command may just have written the file.
+    /// Notes that a command has replaced `old` with `disk`, while the editor holds `buffer`.
+    pub fn replaced_by_command(&mut self, old: &str, disk: &str, buffer: &str) {
+        self.remember(version(old));
+        // Unsaved text that was typed before the command lacks its changes, so writing it would lose them.
+        if distance(old, buffer) < distance(disk, buffer) {
+            self.unsaved_over.get_or_insert_with(|| version(old));
+        }
+    }
+
+    /// `by_command` is whether a command may just have written the file, unseen by the checkpoints.
     pub fn weigh(&mut self, disk: &str, buffer: String, by_command: bool) -> Source {
         let (on_disk, in_editor) = (version(disk), version(&buffer));
         // The buffer may then hold a text from before the command, which we never saw. If it is unsaved work after

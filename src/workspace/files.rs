@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::buffers::{self, History, Source};
+use super::checkpoints::{Checkpoints, Found, Moment, Versions};
 use super::editor::{EditorFiles, Save};
 use super::snapshot::{Snapshot, load, store};
 use super::{Error, WriteLock};
@@ -17,15 +18,20 @@ use crate::base::disk;
 use crate::base::text::Digest;
 use crate::conversation::host::{Delivery, Event, Host};
 use crate::conversation::store::{Contents, SessionId};
+use crate::conversation::transcript::Form;
 use crate::conversation::transcript::{Change, Earlier};
 use crate::permissions::ResolvedPath;
 use crate::settings::locations::Dirs;
+use crate::settings::project::Project;
 
 /// File times come from a coarser clock than ours.
 const FILE_CLOCK_TICK: Duration = Duration::from_millis(10);
+const HEARTBEAT: Duration = Duration::from_secs(1);
+const MAX_REPLACED: usize = 8;
 
 pub struct Workspace {
     pub contents: Arc<Contents>,
+    pub checkpoints: Arc<Checkpoints>,
     host: Arc<dyn Host>,
     editor: EditorFiles,
     locks: PathBuf,
@@ -34,6 +40,10 @@ pub struct Workspace {
     written_past_editor: Mutex<HashMap<PathBuf, ResolvedPath>>,
     /// When this turn's first command that can change files started.
     commands_since: Mutex<Option<SystemTime>>,
+    /// The contents that commands have replaced since a file was last compared with its buffer.
+    replaced_by_commands: Mutex<HashMap<PathBuf, Vec<Digest>>>,
+    /// Held while a turn runs.
+    heartbeat: Mutex<Option<DropGuard>>,
 }
 
 impl Workspace {
@@ -41,8 +51,16 @@ impl Workspace {
         let locks = dirs.data.join("locks");
         let to_sweep = locks.clone();
         tokio::task::spawn_blocking(move || WriteLock::sweep(&to_sweep));
+        let contents = Arc::new(Contents::new(dirs.checkpoints(), session));
         Self {
-            contents: Arc::new(Contents::new(dirs.checkpoints(), session)),
+            checkpoints: Arc::new(Checkpoints::new(
+                contents.clone(),
+                dirs,
+                &session.folder(&dirs.sessions()),
+            )),
+            contents,
+            replaced_by_commands: Mutex::default(),
+            heartbeat: Mutex::default(),
             editor: EditorFiles::new(host.clone()),
             host,
             locks,
@@ -72,8 +90,64 @@ impl Workspace {
         }
     }
 
+    /// From here on, each write is noted in the turn's log before it is made.
     pub fn turn_starts(&self) {
         *self.commands_since.lock() = None;
+        let (checkpoints, stop) = (self.checkpoints.clone(), CancellationToken::new());
+        *self.heartbeat.lock() = Some(stop.clone().drop_guard());
+        tokio::spawn(stop.run_until_cancelled_owned(async move {
+            loop {
+                tokio::time::sleep(HEARTBEAT).await;
+                let checkpoints = checkpoints.clone();
+                if checkpoints.is_watching() {
+                    disk::blocking(move || checkpoints.turn_log.touch()).await;
+                }
+            }
+        }));
+    }
+
+    /// To be called once the transcript holds all that the turn did.
+    pub async fn remove_turn_log(&self) {
+        *self.heartbeat.lock() = None;
+        let checkpoints = self.checkpoints.clone();
+        disk::blocking(move || checkpoints.turn_log.remove()).await;
+    }
+
+    /// Scans the workspace, and remembers what an editor's buffers may now lag behind.
+    pub async fn look(&self, project: &Project, moment: Moment, job_runs: bool) -> Found {
+        let found = self
+            .checkpoints
+            .look(&project.policy().roots, moment, job_runs)
+            .await;
+        let mut replaced = self.replaced_by_commands.lock();
+        for change in found
+            .changes
+            .iter()
+            .filter(|change| change.form == Form::File)
+        {
+            if let Some(Earlier::Stored(digest)) = &change.before {
+                let versions = replaced.entry(change.path.clone()).or_default();
+                // The first stays, since an editor that lags is most likely to hold it.
+                if versions.len() == MAX_REPLACED {
+                    versions.remove(1);
+                }
+                versions.push(digest.clone());
+            }
+        }
+        found
+    }
+
+    /// What the file held before each command that has changed it since this was last asked.
+    async fn replaced_texts(&self, path: &std::path::Path) -> Vec<String> {
+        let Some(digests) = self.replaced_by_commands.lock().remove(path) else {
+            return Vec::new();
+        };
+        let versions = Versions::new(self.contents.clone());
+        disk::blocking(move || {
+            let text = |digest| buffers::editable(&versions.get(digest).ok()?).map(str::to_owned);
+            digests.iter().filter_map(text).collect()
+        })
+        .await
     }
 
     pub fn command_starts(&self) {
@@ -90,16 +164,19 @@ impl Workspace {
             && let Some(buffer) = self.editor.read(place.spelled()).await
         {
             let modified = meta.as_ref().and_then(|meta| meta.modified().ok());
-            let by_command = self
+            let is_recent = self
                 .commands_since
                 .lock()
                 .is_some_and(|since| modified >= Some(since));
-            source = self
-                .histories
-                .lock()
-                .entry(place.real.clone())
-                .or_default()
-                .weigh(saved, buffer, by_command);
+            let by_command = is_recent
+                && (self.checkpoints.is_watching() || !self.checkpoints.covers(&place.real).await);
+            let replaced = self.replaced_texts(&place.real).await;
+            let mut histories = self.histories.lock();
+            let history = histories.entry(place.real.clone()).or_default();
+            for old in replaced {
+                history.replaced_by_command(&old, saved, &buffer);
+            }
+            source = history.weigh(saved, buffer, by_command);
         }
         Ok(Snapshot {
             place: place.clone(),
@@ -123,6 +200,7 @@ impl Workspace {
         let path = before.place.real.clone();
 
         let before = Arc::new(before);
+        let (mut changes, new) = self.record(before.clone(), new).await;
         let text = new.as_deref().and_then(|new| str::from_utf8(new).ok());
         let save = match text {
             Some(text) if before.source.through_editor => {
@@ -165,12 +243,17 @@ impl Workspace {
             }
             Save::Unconfirmed => (new, Landing::AsGiven),
         };
-        let (change, now) = self.record(before.clone(), now).await;
+        if let Some(own) = changes
+            .last_mut()
+            .filter(|_| landing == Landing::Reformatted)
+        {
+            own.after = now.as_ref().map(Digest::of);
+        }
         Ok(Committed {
             before,
             now,
             landing,
-            change,
+            changes,
         })
     }
 
@@ -195,27 +278,49 @@ impl Workspace {
             .await)
     }
 
-    /// The change from `before` to `now`, with the earlier content kept for `/undo`. Gives `now` back.
+    /// The changes that lead from `before` to `now`, with the earlier content kept for `/undo`. Gives `now` back.
     pub async fn record(
         &self,
         before: Arc<Snapshot>,
         now: Option<Vec<u8>>,
-    ) -> (Change, Option<Vec<u8>>) {
+    ) -> (Vec<Change>, Option<Vec<u8>>) {
         let contents = self.contents.clone();
-        let (change, now, kept) = disk::blocking(move || {
+        let checkpoints = self
+            .heartbeat
+            .lock()
+            .is_some()
+            .then(|| self.checkpoints.clone());
+        let (changes, now, kept) = disk::blocking(move || {
             let earlier = before
                 .content()
                 .map(|content| (Digest::of(content), content));
             let kept = earlier
                 .as_ref()
                 .map_or(Ok(()), |(digest, content)| contents.keep(digest, content));
-            let change = Change {
-                path: before.place.real.clone(),
+            let path = &before.place.real;
+            let missing = path
+                .ancestors()
+                .skip(1)
+                .take_while(|folder| now.is_some() && !folder.exists());
+            let mut changes: Vec<_> = missing
+                .map(|folder| Change::of_folder(folder, None, Some(None)))
+                .collect();
+            changes.push(Change {
+                path: path.clone(),
+                form: Form::File,
+                mode_after: None,
                 before: earlier.map(|(digest, _)| Earlier::Stored(digest)),
                 after: now.as_ref().map(Digest::of),
                 mode: before.mode,
-            };
-            (change, now, kept)
+            });
+            // Without these only a kill during the write cannot be mended, which is no reason to refuse it.
+            if let Some(checkpoints) = checkpoints {
+                if let Some(now) = now.as_ref().filter(|_| disk::is_hard_linked(path)) {
+                    let _ = contents.keep(&Digest::of(now), now);
+                }
+                let _ = checkpoints.turn_log.add_changes(&changes);
+            }
+            (changes, now, kept)
         })
         .await;
         if let Err(error) = kept
@@ -229,7 +334,7 @@ impl Workspace {
                 })
                 .await;
         }
-        (change, now)
+        (changes, now)
     }
 }
 
@@ -237,7 +342,8 @@ pub struct Committed {
     pub before: Arc<Snapshot>,
     pub now: Option<Vec<u8>>,
     pub landing: Landing,
-    pub change: Change,
+    /// The folders that were made for it, and last its own.
+    pub changes: Vec<Change>,
 }
 
 #[derive(Clone, Copy, PartialEq)]

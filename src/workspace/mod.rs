@@ -1,6 +1,7 @@
 //! File access for the tools: reading, editing and searching, on disk and in the editor's buffers.
 
 mod buffers;
+pub mod checkpoints;
 mod diff;
 pub mod edit;
 mod editor;
@@ -9,11 +10,16 @@ mod files;
 mod locks;
 pub mod page;
 pub mod patch;
+mod revert;
+mod rewind;
 pub mod search;
 mod snapshot;
+pub mod summary;
 
 pub use diff::{changed_part, diff};
 pub use error::Error;
 pub use files::{Committed, Landing, Workspace};
 pub use locks::WriteLock;
-pub use snapshot::Snapshot;
+pub use revert::{Reverted, by_path, revert};
+pub use rewind::{NotReverted, rewind};
+pub use snapshot::{Snapshot, read};

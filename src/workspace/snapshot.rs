@@ -39,6 +39,10 @@ pub(super) fn load(path: &Path) -> Result<Option<(Vec<u8>, fs::Metadata)>, Error
     }
 }
 
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>, Error> {
+    Ok(load(path)?.map(|(bytes, _)| bytes))
+}
+
 /// Writes `new`, or deletes the file, unless the disk no longer holds what `old` found there.
 pub(super) fn store(lock: &WriteLock, old: &Snapshot, new: Option<&[u8]>) -> Result<(), Error> {
     let path = &old.place.real;
