@@ -11,6 +11,7 @@ mod runner;
 mod services;
 mod subagent;
 mod turn_loop;
+mod watcher;
 
 pub use context::TurnContext;
 pub use inbox::{Inbox, Message};

@@ -10,6 +10,7 @@ use super::compaction::Compactor;
 use super::context::TurnContext;
 use super::inbox::{Inbox, Message};
 use super::turn_loop::{self, Pause, Steps, Stop};
+use crate::agent::watcher::Watcher;
 use crate::base::text;
 use crate::cascade::chat::{Chat, Interruption, Round};
 use crate::cascade::{Error, ErrorKind};
@@ -100,6 +101,13 @@ impl Agent {
             .await;
     }
 
+    pub fn watcher(&self) -> Watcher<'_> {
+        Watcher {
+            env: &self.turn.env,
+            journal: &self.journal,
+        }
+    }
+
     fn briefing(&self) -> Briefing<'_> {
         Briefing {
             turn: &self.turn,
@@ -143,10 +151,13 @@ impl Agent {
 
     async fn stop_hook_objects(&mut self) -> Result<bool, Interruption> {
         let input = || json!({ "stop_hook_active": self.stop_blocks > 0 });
-        let output = self
+        if !self.turn.hooks.exist_for(HookEvent::Stop, None) {
+            return Ok(false);
+        }
+        let firing = self
             .turn
-            .fire_hooks(&self.journal, HookEvent::Stop, None, input)
-            .await?;
+            .fire_hooks(&self.journal, HookEvent::Stop, None, input);
+        let output = self.watcher().around(firing).await?;
         let Some(reason) = output.block else {
             return Ok(false);
         };
@@ -202,6 +213,7 @@ impl Steps for Agent {
             return Ok(false);
         };
         self.briefing().tell_ended_jobs().await;
+        self.watcher().follow_jobs().await;
         self.read_inbox(inbox).await
     }
 

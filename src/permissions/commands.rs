@@ -88,6 +88,7 @@ impl Judge<'_> {
         let cap = self.policy.command_cap;
         match self.mode {
             Mode::Bypass if cap == CommandCap::Any => true,
+            Mode::Auto if !self.can_undo && !run.script.changes_nothing() => false,
             Mode::Bypass | Mode::Auto => {
                 self.sandboxes(run) && matches!(cap, CommandCap::Any | CommandCap::Safe)
             }

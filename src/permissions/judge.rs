@@ -66,6 +66,7 @@ pub struct Judge<'a> {
     pub tool: &'a ToolIdentity,
     pub mode: Mode,
     pub has_sandbox: bool,
+    pub can_undo: bool,
     pub shows_hidden_files: bool,
 }
 

@@ -93,6 +93,7 @@ fn verdict(policy: &Policy, mode: Mode, command: &str) -> Verdict {
         Situation {
             mode,
             has_sandbox: false,
+            can_undo: true,
             shows_hidden_files: false,
         },
     )

@@ -14,6 +14,8 @@ use crate::conversation::choices::Mode;
 pub struct Situation {
     pub mode: Mode,
     pub has_sandbox: bool,
+    /// Checkpoints follow the workspace.
+    pub can_undo: bool,
     /// Git would print a file that the policy [may not show](Policy::may_show). Only git itself can tell.
     pub shows_hidden_files: bool,
 }
@@ -74,6 +76,7 @@ impl Policy {
         let Situation {
             mode,
             has_sandbox,
+            can_undo,
             shows_hidden_files,
         } = situation;
         let judge = Judge {
@@ -81,6 +84,7 @@ impl Policy {
             tool,
             mode,
             has_sandbox,
+            can_undo,
             shows_hidden_files,
         };
 

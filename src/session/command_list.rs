@@ -32,8 +32,14 @@ pub enum Command {
     Compact,
     /// Show what fills the context window
     Context,
-    /// Take back the last turn and its edits
+    /// Take back the last turn and all it did to files
+    #[strum(message = "number of turns")]
     Undo,
+    /// Bring back what the last /undo took
+    Redo,
+    /// Show what the last turn did to files
+    #[strum(message = "all")]
+    Diff,
     /// Copy this session to a new one
     Fork,
     /// Write this session as Markdown

@@ -8,6 +8,7 @@ mod manager;
 mod open_session;
 mod options;
 mod project_setup;
+mod recovery;
 #[cfg(test)]
 mod tests;
 mod turn;

@@ -10,14 +10,17 @@ use strum::EnumMessage;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::command_list::{self, Command};
+use super::commands::diff;
 use super::commands::{account, copies, project, reports, settings, tasks, undo};
 use super::error::Error;
 use super::input::Input;
 use super::options::Options;
 use super::project_setup::ProjectSetup;
+use super::recovery;
 use super::turn::Turn;
 use super::turn_slot::TurnSlot;
 use crate::agent::Stop;
+use crate::base::disk;
 use crate::base::text;
 use crate::cascade::account::Account;
 use crate::cascade::chat::until_cancelled;
@@ -184,6 +187,7 @@ impl Session {
     pub fn prefetch(self: &Arc<Self>) {
         let (session, stop) = (self.clone(), self.turns.closed.child_token());
         *self.prefetching.lock() = Some(stop.clone().drop_guard());
+        tokio::spawn(self.clone().recover());
         tokio::spawn(stop.run_until_cancelled_owned(async move {
             tokio::join!(
                 session.prepare_first_turn(),
@@ -191,6 +195,20 @@ impl Session {
                 session.options.follow()
             );
         }));
+    }
+
+    /// A half-written file should not wait for the next prompt. If another window runs a turn, the log is that turn's.
+    async fn recover(self: Arc<Self>) {
+        let checkpoints = self.workspace.checkpoints.clone();
+        if disk::blocking(move || checkpoints.turn_log.exists()).await
+            && self.turns.is_idle()
+            && let Ok(turn) = self.turns.begin(&self.turns.closed).await
+        {
+            turn.inbox.close();
+            if let Ok(_writing) = self.journal.begin(None).await {
+                recovery::recover(&self.journal, &self.workspace, &self.setup).await;
+            }
+        }
     }
 
     async fn prepare_first_turn(&self) {
@@ -221,6 +239,7 @@ impl Session {
     /// Ends the turn and every process of the session.
     pub(super) async fn close(&self) {
         self.turns.close().await;
+        self.workspace.checkpoints.close();
         self.journal.save_pending().await;
         let project = self.setup.last_used.lock().take();
         if let Some(project) = project {
@@ -277,6 +296,12 @@ impl Session {
                 cancel,
             },
         );
+        let undoer = undo::Undoer {
+            journal,
+            workspace,
+            setup,
+            cancel,
+        };
         let reply = match command {
             Command::Init => {
                 return self
@@ -293,8 +318,10 @@ impl Session {
                     .await;
             }
             Command::Compact => call.as_turn(async |turn| compact(turn, words).await).await,
-            Command::Undo => {
-                call.as_turn(async |_| undo::undo(journal, workspace, setup, cancel).await)
+            Command::Undo => call.as_turn(async |_| undoer.undo(words).await).await,
+            Command::Redo => call.as_turn(async |_| undoer.redo().await).await,
+            Command::Diff => {
+                call.as_turn(async |_| diff::diff(journal, workspace, setup, words).await)
                     .await
             }
             Command::Fork => {
@@ -369,6 +396,7 @@ impl CommandCall<'_> {
         // No model would read a message that is sent meanwhile.
         turn.guard.inbox.close();
         let _writing = self.session.journal.begin(None).await?;
+        recovery::recover(turn.journal, turn.workspace, turn.setup).await;
         self.record().await;
         reply(&mut turn).await
     }

@@ -9,12 +9,14 @@ use super::error::Error;
 use super::input::{self, Input};
 use super::options::Options;
 use super::project_setup::ProjectSetup;
+use super::recovery;
 use super::turn_slot::TurnGuard;
 use crate::agent::{Agent, Message, Role, Stop, TurnContext};
 use crate::base::{secrets, text};
 use crate::cascade::ErrorKind;
 use crate::cascade::account::Account;
 use crate::cascade::chat::{Chat, Connection};
+use crate::conversation::choices::Mode;
 use crate::conversation::host::Event;
 use crate::conversation::journal::Journal;
 use crate::conversation::store::SessionId;
@@ -46,7 +48,6 @@ impl Turn<'_> {
     /// `task` is the prompt that a built-in command stands for.
     #[tracing::instrument(name = "turn", skip_all, fields(session = %self.session))]
     pub async fn run(mut self, input: Input, task: Option<&str>) -> Result<Stop, Error> {
-        self.workspace.turn_starts();
         let result = self.converse(input, task).await;
         self.keep_unread_messages().await;
         self.cancel
@@ -99,6 +100,8 @@ impl Turn<'_> {
             .header()
             .is_some_and(|header| header.title.is_empty());
         let _writing = self.journal.begin(Some(&title)).await?;
+        recovery::recover(self.journal, self.workspace, self.setup).await;
+        self.workspace.turn_starts();
         self.journal
             .record(Entry::Prompt(message.prompt.clone()))
             .await;
@@ -110,7 +113,17 @@ impl Turn<'_> {
 
         agent.brief(self.own_instructions()).await;
         agent.deliver(&message, hook_context).await;
-        Ok(agent.run().await?)
+        if self.journal.mode() != Mode::Plan {
+            self.workspace
+                .checkpoints
+                .prefetch(&agent.turn.env.project.policy().roots);
+        }
+
+        let stop = agent.run().await;
+        agent.watcher().turn_ends().await;
+        self.journal.saved().await;
+        self.workspace.remove_turn_log().await;
+        Ok(stop?)
     }
 
     /// An agent for the account and the workspace as they are now, and what is wrong with them. A cancel only cuts

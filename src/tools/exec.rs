@@ -159,7 +159,8 @@ impl Tool for Exec {
             None => leave_running(cx, job, limit),
         };
         outcome.text = outcome.text.trim_start_matches('\n').to_owned();
-        if !approval.changes_nothing() {
+        // In the sandbox a command changes only what the checkpoints follow.
+        if !approval.changes_nothing() && !approval.sandboxed {
             outcome
                 .effects
                 .lasting

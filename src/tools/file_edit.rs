@@ -340,13 +340,13 @@ impl Report {
                     before,
                     now,
                     landing,
-                    change,
+                    changes,
                 },
             knowledge,
             is_models_own,
         } = self;
         // Recorded even if it is unconfirmed, so that `/undo` finds it should it land.
-        outcome.effects.changes.push(change.clone());
+        outcome.effects.changes.extend(changes.iter().cloned());
         if landing == Landing::Unconfirmed {
             outcome.text += &format!(
                 "The editor did not confirm that it saved {name}. Read it to see what it holds."
@@ -359,9 +359,11 @@ impl Report {
         let is_as_given = landing == Landing::AsGiven;
         if is_as_given
             && (is_models_own || knowledge == Knowledge::Whole)
-            && let Some(version) = change.after
+            && let Some(version) = changes.last().and_then(|own| own.after.clone())
         {
-            outcome.seen.push(Seen::whole(change.path, version));
+            outcome
+                .seen
+                .push(Seen::whole(before.place.real.clone(), version));
         }
         outcome.text += &match &now {
             None => format!("Deleted {name}.\n"),

@@ -150,6 +150,13 @@ impl Declared {
         self
     }
 
+    /// What it changes is known only by looking.
+    pub fn runs_a_program_that_may_write(&self) -> bool {
+        self.effects.iter().any(|effect| {
+            matches!(effect, Effect::Run(_) | Effect::Mcp { .. }) && !effect.changes_nothing()
+        })
+    }
+
     /// A file that is both read and written counts once.
     pub fn paths(&self) -> Vec<ResolvedPath> {
         let mut paths = Vec::new();

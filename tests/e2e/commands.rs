@@ -33,7 +33,7 @@ fn nothing_waits_for_stdin_a_leftover_child_or_a_timeout() {
     );
     assert_eq!(
         [input.prompt, left.prompt],
-        ["cat\n[exit code 0]", "[exit code 0]"]
+        ["cat\n[exit code 0]", "[exit code 0]\n[Made pid.]"]
     );
     holds!(late.prompt, "timeout of 1 s");
     assert!(late.tool_result_is_error && is_running(&world, "pid"));

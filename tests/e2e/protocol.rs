@@ -119,8 +119,10 @@ fn no_token_leaves_by_any_way() {
     };
     let sent = world.mock.rounds().into_iter().map(|round| text_of(&round));
     let state = world.mock.state();
+    // The checkpoints hold the user's own files as they were.
     for text in files
         .iter()
+        .filter(|path| !path.starts_with(world.path("~/agent/checkpoints")))
         .map(content)
         .chain(sent)
         .chain([json!(session.editor.received).to_string()])

@@ -27,7 +27,7 @@ fn undo_goes_back_turn_by_turn_past_a_restart_and_a_compaction() {
     session.editor.kill();
     world.write("b", "two\nthe user's line\n");
     let mut session = world.load(&session.id).unwrap();
-    holds!(session.fail("/undo 2"), "nothing was done");
+    holds!(session.fail("/undo two"), "nothing was done");
     let told = session.say("/undo");
     holds!(told, "b: it has changed since", "touch lasting");
     lacks!(told, "- ls");
@@ -37,16 +37,9 @@ fn undo_goes_back_turn_by_turn_past_a_restart_and_a_compaction() {
     session.say("/undo");
     assert_eq!(world.read("a"), "one\n");
     session.say("Next");
-    assert_eq!(
-        world
-            .mock
-            .last_round()
-            .messages
-            .iter()
-            .map(|message| &message.prompt)
-            .collect::<Vec<_>>(),
-        ["KEPT", "Done.", "Next"]
-    );
+    let sent = world.mock.last_round().messages;
+    assert_eq!((sent.len(), &*sent[0].prompt), (3, "KEPT"));
+    holds!(sent[2].prompt, "b: it has changed since", "Next");
     holds!(
         ["/undo"; 3].map(|undo| session.say(undo))[2],
         "nothing to undo"

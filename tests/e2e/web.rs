@@ -129,9 +129,6 @@ fn an_ask_rule_asks_again_after_a_redirect_to_another_host() {
     world.mock.state().pages.insert("/far", redirect);
     let mut session = world.session();
     let url = format!("{}/far", world.mock.url);
-    world.use_tools(
-        session.set("mode", "bypass"),
-        [("webfetch", json!({ "url": url }))],
-    );
+    world.use_tools(&mut session, [("webfetch", json!({ "url": url }))]);
     assert_eq!(session.editor.permissions().len(), 2);
 }

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::prepare::PreparedCall;
 use crate::agent::context::TurnContext;
+use crate::agent::watcher::Watcher;
 use crate::base::text;
 use crate::conversation::journal::Journal;
 use crate::conversation::transcript::Outcome;
@@ -13,6 +14,7 @@ use crate::permissions::Question;
 use crate::permissions::ToolFamily;
 use crate::process::hooks::{HookEvent, HookId};
 use crate::tools::{Refusal, ToolError};
+use crate::workspace::summary;
 
 const MAX_TOLD_CHANGES: usize = 4 << 10;
 
@@ -62,6 +64,28 @@ impl<'a> CallHooks<'a> {
         event: HookEvent,
         call: &PreparedCall,
     ) -> Result<Option<Value>, ToolError> {
+        if !self
+            .turn
+            .hooks
+            .exist_for(event, Some(&call.parsed.identity))
+        {
+            return Ok(None);
+        }
+        self.watcher().around(self.run_in_order(event, call)).await
+    }
+
+    fn watcher(&self) -> Watcher<'a> {
+        Watcher {
+            env: &self.turn.env,
+            journal: self.journal,
+        }
+    }
+
+    async fn run_in_order(
+        &mut self,
+        event: HookEvent,
+        call: &PreparedCall,
+    ) -> Result<Option<Value>, ToolError> {
         let hooks = &self.turn.hooks;
         for hook in hooks.matching(event, Some(&call.parsed.identity)) {
             if self.changed_by.last() == Some(&hook) {
@@ -98,22 +122,26 @@ impl<'a> CallHooks<'a> {
         Ok(None)
     }
 
-    /// Runs the `PostToolUse` hooks. If one reformats a file that the call changed, `/undo` takes that back too.
+    /// Runs the `PostToolUse` hooks. `/undo` takes back what they change too.
     pub async fn after(&mut self, call: &PreparedCall, outcome: &mut Outcome) {
         let (tool, env) = (Some(&call.parsed.identity), &self.turn.env);
         if !self.turn.hooks.exist_for(HookEvent::PostToolUse, tool) {
             return;
         }
+        self.watcher().call_starts().await;
+        // An edit may lie where no checkpoint follows.
         let mut before = Vec::new();
         for change in &outcome.effects.changes {
+            if env.workspace.checkpoints.covers(&change.path).await {
+                continue;
+            }
             before.extend(
                 env.workspace
                     .snapshot(&env.project.place(&change.path))
                     .await,
             );
-            env.workspace.command_starts();
         }
-
+        env.workspace.command_starts();
         for mut input in inputs(call) {
             input["tool_response"] =
                 json!({ "success": !outcome.failed(), "output": outcome.text });
@@ -126,6 +154,18 @@ impl<'a> CallHooks<'a> {
             self.note_context(output.block.into_iter().chain(output.context));
         }
 
+        let found = self.watcher().call_ends().await;
+        let words = summary::in_words(&found, &env.project);
+        if !words.is_empty() {
+            self.notes.push(format!(
+                "The user's hook then {}{}",
+                words[..1].to_lowercase(),
+                &words[1..]
+            ));
+        }
+        let effects = summary::into_effects(found, &env.project);
+        outcome.effects.changes.extend(effects.changes);
+        outcome.effects.lasting.extend(effects.lasting);
         for old in before {
             if let Ok(new) = env.workspace.snapshot(&old.place).await
                 && new.content() != old.content()
@@ -134,11 +174,11 @@ impl<'a> CallHooks<'a> {
                     "The user's hook then changed {}.",
                     env.project.shorten(&old.place.real)
                 ));
-                let (change, _) = env
+                let (changes, _) = env
                     .workspace
                     .record(old.into(), new.content().map(<[u8]>::to_vec))
                     .await;
-                outcome.effects.changes.push(change);
+                outcome.effects.changes.extend(changes);
             }
         }
     }

@@ -11,9 +11,12 @@ use super::authorize::Authorizer;
 use super::prepare::{PreparedCall, Preparer};
 use super::verdict::Judgement;
 use crate::agent::context::TurnContext;
+use crate::agent::watcher::Watcher;
+use crate::conversation::choices::Mode;
 use crate::conversation::journal::Journal;
 use crate::conversation::transcript::{Arguments, Call, CallKey, CallView, Entry, Kind, Outcome};
 use crate::permissions::Approval;
+use crate::permissions::ToolFamily;
 use crate::process::hooks::HookEvent;
 use crate::tools::{FollowUp, Overlap, ToolError, ToolOutput, ToolServices, Toolbox};
 
@@ -194,18 +197,12 @@ impl<'a> CallPipeline<'a> {
         let mut redirects = 0;
         loop {
             let approval = authorizer.authorize(call).await?;
-
-            if !approval.changes_nothing() {
-                // After a kill, the session must show that the call had started.
-                self.journal.saved().await;
-            }
-            if authorizer.has_waited {
-                self.check_paths_are_unchanged(call).await?;
-            }
-            let mut output = self
-                .run(call, &approval)
-                .await
-                .unwrap_or_else(ToolOutput::from);
+            let Some(mut output) = self
+                .run_watched(call, &approval, authorizer.has_waited)
+                .await?
+            else {
+                continue;
+            };
 
             if let FollowUp::Redirect(input) = &mut output.follow_up
                 && redirects < MAX_REDIRECTS
@@ -217,6 +214,55 @@ impl<'a> CallPipeline<'a> {
             authorizer.hooks.after(call, &mut output.outcome).await;
             return Ok(output);
         }
+    }
+
+    /// `None` if checkpoints stopped working just now, so that the call must be judged again.
+    async fn run_watched(
+        &self,
+        call: &mut PreparedCall,
+        approval: &Approval,
+        has_waited: bool,
+    ) -> Result<Option<ToolOutput>, ToolError> {
+        let watcher = Watcher {
+            env: &self.turn.env,
+            journal: self.journal,
+        };
+        if !approval.changes_nothing() {
+            // After a kill, the session must show that the call had started.
+            self.journal.saved().await;
+        }
+        let is_watched = call.declared.runs_a_program_that_may_write();
+        if is_watched {
+            let could_undo = self
+                .turn
+                .cancel
+                .run_until_cancelled(watcher.can_undo())
+                .await
+                .ok_or(ToolError::Cancelled)?;
+            if !watcher.call_starts().await && could_undo && self.journal.mode() == Mode::Auto {
+                watcher.call_ends().await;
+                return Ok(None);
+            }
+        } else if has_waited {
+            self.check_paths_are_unchanged(call).await?;
+        }
+
+        let mut output = self
+            .run(call, approval)
+            .await
+            .unwrap_or_else(ToolOutput::from);
+        if is_watched {
+            watcher
+                .add_to(&mut output.outcome, watcher.call_ends().await)
+                .await;
+        } else if call.parsed.identity.family == ToolFamily::Commands
+            && call.declared.view.kind != Kind::Execute
+        {
+            watcher
+                .add_to(&mut output.outcome, watcher.changes_of_jobs().await)
+                .await;
+        }
+        Ok(Some(output))
     }
 
     async fn check_paths_are_unchanged(&self, call: &PreparedCall) -> Result<(), ToolError> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::prepare::PreparedCall;
 use crate::agent::context::TurnContext;
+use crate::agent::watcher::Watcher;
 use crate::base::disk;
 use crate::conversation::choices::Mode;
 use crate::conversation::journal::Journal;
@@ -32,9 +33,18 @@ impl Judgement {
             &call.declared.effects,
         );
         let has_sandbox = turn.has_sandbox(journal, mode).await;
+        let rests_on_undo =
+            mode == Mode::Auto && has_sandbox && call.declared.runs_a_program_that_may_write();
+        let watcher = Watcher {
+            env: &turn.env,
+            journal,
+        };
+        let can_undo = !rests_on_undo
+            || turn.cancel.run_until_cancelled(watcher.can_undo()).await != Some(false);
         let mut situation = Situation {
             mode,
             has_sandbox,
+            can_undo,
             shows_hidden_files: false,
         };
         let mut verdict = policy.judge(tool, effects, situation);

@@ -69,9 +69,12 @@ fn markdown(entries: &[Entry]) -> String {
             quoted(summary)
         )),
         Event::Call { view, .. } => Some(format!("**{}**", text::escape_markdown(&view.title))),
-        Event::Done { outcome, .. } if outcome.diffs.is_empty() => Some(text::code_block(
-            &text::clip(outcome.for_user(), MAX_RESULT),
-        )),
+        Event::Done { outcome, .. } if outcome.diffs.is_empty() || outcome.exit_code.is_some() => {
+            Some(text::code_block(&text::clip(
+                outcome.for_user(),
+                MAX_RESULT,
+            )))
+        }
         Event::Done { outcome, .. } => Some(text::code_block(
             &outcome.diffs.iter().map(Diff::unified).collect::<String>(),
         )),

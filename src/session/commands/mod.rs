@@ -2,6 +2,7 @@
 
 pub mod account;
 pub mod copies;
+pub mod diff;
 pub mod project;
 pub mod reports;
 pub mod settings;

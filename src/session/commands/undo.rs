@@ -1,67 +1,167 @@
-//! `/undo`: takes back the last turn's messages, and what its edits did to files that have not changed since.
+//! `/undo` and `/redo`: take back turns, with what they did to files, and bring them back.
 
-use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::base::disk;
-use crate::base::text::bullets;
-use crate::base::text::{self, Digest};
+use crate::base::text::{self, bullets};
+use crate::conversation::host::Event;
 use crate::conversation::journal::Journal;
-use crate::conversation::store::{ContentError, Contents};
-use crate::conversation::transcript::{self, Change, Earlier, Entry, Kind};
+use crate::conversation::transcript::{Change, Effects, Entry, Form, Kind, Standing, Undo};
 use crate::session::error::Error;
 use crate::session::project_setup::ProjectSetup;
 use crate::settings::project::Project;
-use crate::workspace::Workspace;
-use crate::workspace::{self, Landing};
+use crate::workspace::{self, NotReverted, Reverted, Workspace};
 
-#[derive(Debug, thiserror::Error)]
-enum NotReverted {
-    #[error("it has changed since")]
-    ChangedSince,
-    #[error("its earlier content is no longer kept")]
-    ContentGone,
-    /// Another try may work.
-    #[error("{0}")]
-    Failed(String),
+const MAX_LISTED: usize = 100;
+
+pub struct Undoer<'a> {
+    pub journal: &'a Journal,
+    pub workspace: &'a Workspace,
+    pub setup: &'a ProjectSetup,
+    pub cancel: &'a CancellationToken,
 }
 
-impl From<workspace::Error> for NotReverted {
-    fn from(error: workspace::Error) -> Self {
-        use workspace::Error::{Folder, Special, TooLarge};
-        if matches!(error, Folder | Special | TooLarge) {
-            Self::ChangedSince
-        } else {
-            Self::Failed(error.to_string())
+impl Undoer<'_> {
+    pub async fn undo(&self, count: &str) -> Result<String, Error> {
+        let wanted = match count.parse() {
+            _ if count.is_empty() => 1,
+            Ok(number @ 1..) => number,
+            _ => {
+                return Err(Error::Invalid(
+                    "/undo takes a number of turns, such as `/undo 2`, so nothing was done.".into(),
+                ));
+            }
+        };
+        let entries = self.journal.entries().await?;
+        let standing = Standing::of(&entries);
+        let turns = standing.last_turns(wanted);
+        let Some(what) = name_turns(turns) else {
+            return Ok("There is nothing to undo.".into());
+        };
+        let Effects {
+            changes,
+            mut lasting,
+            ..
+        } = effects_of(turns);
+        let mut report = self.revert(changes).await;
+        if !report.failed.is_empty() {
+            return Ok(report.unfinished("The turn is not taken back yet", "/undo"));
+        }
+
+        lasting.sort();
+        lasting.dedup();
+        let differences: Vec<_> = [&report.left[..], &report.partly]
+            .concat()
+            .into_iter()
+            .chain(lasting.iter().map(|what| format!("not taken back: {what}")))
+            .collect();
+        // The note on an earlier undo goes with the turn that it stood behind.
+        let mut all: Vec<_> = standing
+            .undone
+            .iter()
+            .flat_map(|undone| undone.undo.differences.clone())
+            .collect();
+        all.extend(differences.clone());
+        let undo = Undo {
+            further_turns: wanted - 1,
+            changes: std::mem::take(&mut report.changes),
+            differences,
+        };
+        self.record(Entry::Undo(Arc::new(undo)), turns).await?;
+        self.tell_model(
+            "The user took back later turns and their changes to files. This remains of them",
+            all,
+        )
+        .await;
+        let lasting = section(
+            "Only files in the workspace are put back. Whatever else these did stays",
+            &lasting,
+        );
+        Ok(format!(
+            "Took back {what}. `/redo` reverses this.{}{lasting}",
+            report.sections()
+        ))
+    }
+
+    pub async fn redo(&self) -> Result<String, Error> {
+        let entries = self.journal.entries().await?;
+        let standing = Standing::of(&entries);
+        let Some(undone) = standing.undone.last() else {
+            return Ok(
+                "There is nothing to redo. An undo can be reversed until your next message.".into(),
+            );
+        };
+        let report = self.revert(undone.undo.changes.clone()).await;
+        if !report.failed.is_empty() {
+            return Ok(report.unfinished("The turn is not back yet", "/redo"));
+        }
+        self.record(Entry::Redo {}, &undone.entries).await?;
+        self.tell_model(
+            "These files are no longer as you left them",
+            report.left.clone(),
+        )
+        .await;
+        let what = name_turns(&undone.entries).unwrap_or_default();
+        Ok(format!("Brought back {what}.{}", report.sections()))
+    }
+
+    async fn revert(&self, changes: Vec<Change>) -> Report {
+        let (project, _) = self.setup.load(Default::default()).await;
+        let mut report = Report::default();
+        for (path, result) in
+            workspace::revert(self.workspace, &project, changes, self.cancel).await
+        {
+            report.add(&project, path, result);
+        }
+        report
+    }
+
+    async fn record(&self, entry: Entry, turns: &[&Entry]) -> Result<(), Error> {
+        self.journal.record_and_refold(entry).await?;
+        if turns
+            .iter()
+            .any(|entry| matches!(entry, Entry::Finished { outcome, .. } if outcome.plan.is_some()))
+        {
+            let plan = self.journal.read(|transcript| transcript.plan.clone());
+            self.journal.host.show(Event::Plan(&plan)).await;
+        }
+        Ok(())
+    }
+
+    async fn tell_model(&self, heading: &str, lines: Vec<String>) {
+        if !lines.is_empty() {
+            self.journal
+                .tell_model(format!(
+                    "{heading}:\n{}",
+                    text::clip(&lines.join("\n"), 4000)
+                ))
+                .await;
         }
     }
 }
 
-impl From<ContentError> for NotReverted {
-    fn from(error: ContentError) -> Self {
-        if matches!(error, ContentError::Gone) {
-            Self::ContentGone
-        } else {
-            Self::Failed(error.to_string())
-        }
-    }
-}
-
-pub async fn undo(
-    journal: &Journal,
-    workspace: &Workspace,
-    setup: &ProjectSetup,
-    cancel: &CancellationToken,
-) -> Result<String, Error> {
-    let entries = journal.entries().await?;
-    let turn = transcript::last_turn(&entries);
-    let Some(Entry::Prompt(prompt)) = turn.first() else {
-        return Ok("There is nothing to undo.".into());
+fn name_turns(turns: &[&Entry]) -> Option<String> {
+    let Entry::Prompt(first) = turns.first()? else {
+        return None;
     };
-    let (mut changes, mut lasting, mut unfinished) =
-        (BTreeMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
-    for entry in &turn {
+    let words = text::escape_markdown(&text::one_line(&first.typed, 80));
+    Some(
+        match turns
+            .iter()
+            .filter(|entry| matches!(entry, Entry::Prompt(_)))
+            .count()
+        {
+            1 => format!("the turn \"{words}\""),
+            count => format!("{count} turns, from \"{words}\" on"),
+        },
+    )
+}
+
+pub fn effects_of(turns: &[&Entry]) -> Effects {
+    let (mut all, mut unfinished) = (Effects::default(), Vec::new());
+    for entry in turns {
         let effects = match entry {
             Entry::Started { key, view }
                 if matches!(view.kind, Kind::Execute | Kind::Edit | Kind::Other) =>
@@ -76,147 +176,81 @@ pub async fn undo(
             Entry::Aside { effects, .. } => effects,
             _ => continue,
         };
-        effects
-            .changes
-            .iter()
-            .for_each(|change| changes.entry(&change.path).or_default().push(change));
-        lasting.extend(effects.lasting.iter().cloned());
+        all.changes.extend(effects.changes.iter().cloned());
+        all.lasting.extend(effects.lasting.iter().cloned());
     }
-    lasting.extend(
+    all.lasting.extend(
         unfinished
             .iter()
             .map(|(_, view)| format!("{} (interrupted)", view.title)),
     );
-
-    let (project, _) = setup.load(Default::default()).await;
-    let (mut restored, mut left, mut failed) = (Vec::new(), Vec::new(), Vec::new());
-    for (path, changes) in changes {
-        match revert(workspace, &project, path, &changes, cancel).await {
-            Ok(()) => restored.push(project.shorten(path)),
-            Err(why @ NotReverted::Failed(_)) => {
-                failed.push(format!("{}: {why}", project.shorten(path)))
-            }
-            Err(why) => left.push(format!("{}: {why}", project.shorten(path))),
-        }
-    }
-    if !failed.is_empty() {
-        let sections = sections([
-            ("Files that could not be written", failed),
-            ("Files put back", restored),
-        ]);
-        return Ok(format!(
-            "The turn is not taken back yet. Mend the cause, and send /undo again.{sections}"
-        ));
-    }
-    journal.undo().await?;
-    let plan = journal.read(|transcript| transcript.plan.clone());
-    if turn
-        .iter()
-        .any(|entry| matches!(entry, Entry::Finished { outcome, .. } if outcome.plan.is_some()))
-    {
-        journal
-            .host
-            .show(crate::conversation::host::Event::Plan(&plan))
-            .await;
-    }
-    let sections = sections([
-        ("Files put back", restored),
-        ("Files left alone", left),
-        ("These ran, and cannot be taken back", lasting),
-    ]);
-    Ok(format!(
-        "Took back the turn \"{}\".{sections}",
-        text::escape_markdown(&text::one_line(&prompt.typed, 80))
-    ))
+    all
 }
 
-/// All of one file's changes go back in one write, or none does.
-async fn revert(
-    workspace: &Workspace,
-    project: &Project,
-    path: &std::path::Path,
-    changes: &[&Change],
-    cancel: &CancellationToken,
-) -> Result<(), NotReverted> {
-    let place = project.place(path);
-    let lock = workspace.lock(std::slice::from_ref(&place)).await?;
-    let mut snapshot = workspace.snapshot(&place).await?;
-    snapshot.mode = snapshot
-        .mode
-        .or(changes.first().and_then(|change| change.mode));
-
-    let (contents, now) = (
-        workspace.contents.clone(),
-        snapshot.content().map(<[u8]>::to_vec),
-    );
-    let changes: Vec<Change> = changes.iter().copied().cloned().collect();
-    let before = disk::blocking(move || content_before(&changes, now, &contents)).await?;
-    if before.as_deref() == snapshot.content() {
-        return Ok(());
-    }
-    match workspace
-        .commit(&lock, snapshot, before, cancel)
-        .await?
-        .landing
-    {
-        Landing::Unconfirmed => Err(NotReverted::Failed(
-            "the editor did not confirm that it saved it".into(),
-        )),
-        Landing::AsGiven | Landing::Reformatted => Ok(()),
-    }
+#[derive(Default)]
+struct Report {
+    changes: Vec<Change>,
+    restored: Vec<String>,
+    deleted: Vec<String>,
+    partly: Vec<String>,
+    left: Vec<String>,
+    failed: Vec<String>,
 }
 
-/// What a file held before `changes`, given what it holds now. `None` is no file.
-fn content_before(
-    changes: &[Change],
-    mut content: Option<Vec<u8>>,
-    contents: &Contents,
-) -> Result<Option<Vec<u8>>, NotReverted> {
-    let mut version = content.as_ref().map(Digest::of);
-    // An earlier try may have put it back already.
-    if changes
-        .first()
-        .is_some_and(|first| first.started_from(version.as_ref()))
-    {
-        return Ok(content);
-    }
-    // Of the contents that are stored whole, only the oldest is needed.
-    let mut stored = None;
-    for change in changes.iter().rev() {
-        if version != change.after {
-            // A save that the editor did not confirm may never have landed.
-            if change.started_from(version.as_ref()) {
-                continue;
-            }
-            return Err(NotReverted::ChangedSince);
-        }
-        match &change.before {
-            None => (content, stored, version) = (None, None, None),
-            Some(Earlier::Stored(digest)) => {
-                (stored, version) = (Some(digest), Some(digest.clone()))
-            }
-            Some(Earlier::Splice(splice)) => {
-                if let Some(digest) = stored.take() {
-                    content = Some(contents.get(digest)?);
+impl Report {
+    fn add(&mut self, project: &Project, path: PathBuf, result: Result<Reverted, NotReverted>) {
+        let name = project.shorten(&path);
+        match result {
+            Ok(Reverted { change, is_whole }) => {
+                let name = if change.form == Form::Folder {
+                    name + "/"
+                } else {
+                    name
+                };
+                if !is_whole {
+                    self.partly
+                        .push(format!("{name}: as the user saved it during the turn"));
+                } else if change.after.is_none() {
+                    self.deleted.push(name);
+                } else {
+                    self.restored.push(name);
                 }
-                content = Some(
-                    splice
-                        .apply(&content.unwrap_or_default())
-                        .ok_or(NotReverted::ChangedSince)?,
-                );
-                version = content.as_ref().map(Digest::of);
+                self.changes.push(change);
             }
+            Err(why @ NotReverted::Failed(_)) => self.failed.push(format!("{name}: {why}")),
+            Err(why) => self.left.push(format!("{name}: {why}")),
         }
     }
-    match stored {
-        Some(digest) => Ok(Some(contents.get(digest)?)),
-        None => Ok(content),
+
+    fn sections(&self) -> String {
+        [
+            section("Files put back", &self.restored),
+            section("Files deleted", &self.deleted),
+            section(
+                "Files put back only as far as a save of yours",
+                &self.partly,
+            ),
+            section("Files left alone", &self.left),
+        ]
+        .concat()
+    }
+
+    fn unfinished(&self, state: &str, command: &str) -> String {
+        let failed = section("Files that could not be written", &self.failed);
+        format!(
+            "{state}. Mend the cause, and send {command} again.{failed}{}",
+            self.sections()
+        )
     }
 }
 
-fn sections<const N: usize>(lists: [(&str, Vec<String>); N]) -> String {
-    let filled = lists.into_iter().filter(|(_, lines)| !lines.is_empty());
-    filled
-        .map(|(heading, lines)| format!("\n\n{heading}:\n\n{}", bullets(lines)))
-        .collect()
+fn section(heading: &str, lines: &[String]) -> String {
+    if lines.is_empty() {
+        return String::new();
+    }
+    let more = (lines.len() > MAX_LISTED).then(|| format!("and {} more", lines.len() - MAX_LISTED));
+    format!(
+        "\n\n{heading}:\n\n{}",
+        bullets(lines.iter().take(MAX_LISTED).cloned().chain(more))
+    )
 }
