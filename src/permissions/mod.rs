@@ -22,6 +22,6 @@ pub use identity::{ToolFamily, ToolIdentity};
 pub use path::{Access, ResolvedPath};
 pub use policy::{CommandCap, Policy, Rules};
 pub use rule::{PatternRoots, Rule, RuleKind};
-pub use sandbox::SandboxSpec;
+pub use sandbox::{Confinement, SandboxSpec};
 pub use shell::{CommandKind, GitSelection, Script, Syntax};
 pub use verdict::{Always, Approval, Question, Situation, Verdict};

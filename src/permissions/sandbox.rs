@@ -3,8 +3,20 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+/// Which sandbox a command runs in.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Confinement {
+    /// For a command that only reads. It writes nothing, has no network, and sees only what is free to read.
+    ReadOnly,
+    /// It writes the workspace.
+    Workspace,
+}
+
 /// What a sandboxed command may touch. All paths are resolved. Everything else can be read but not written.
 pub struct SandboxSpec {
+    pub confinement: Confinement,
+    /// All that [`Confinement::ReadOnly`] sees, besides the system and its toolchains.
+    pub readable: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
     /// Inside the writable folders. One that does not exist cannot be made.
     pub read_only: Vec<PathBuf>,

@@ -7,6 +7,7 @@ use super::judge::{AlwaysOffer, Ask, Finding, Judge, PLAN_MODE};
 use super::path::{Access, ResolvedPath};
 use super::policy::Policy;
 use super::rule::Subject;
+use super::sandbox::Confinement;
 use crate::conversation::choices::Mode;
 
 /// What can change from one call to the next.
@@ -29,7 +30,7 @@ pub enum Verdict {
 /// Permission to have these effects and no others.
 pub struct Approval {
     effects: Vec<Effect>,
-    pub sandboxed: bool,
+    pub sandbox: Option<Confinement>,
 }
 
 impl Approval {
@@ -107,10 +108,11 @@ impl Policy {
 
         let approval = Approval {
             effects: effects.to_vec(),
-            sandboxed: effects
+            sandbox: effects
                 .iter()
                 .filter_map(Effect::run)
-                .any(|run| judge.sandboxes(run)),
+                .any(|run| judge.sandboxes(run))
+                .then_some(Confinement::Workspace),
         };
         if asks.is_empty() {
             return Verdict::Allow(approval);

@@ -160,7 +160,7 @@ impl Tool for Exec {
         };
         outcome.text = outcome.text.trim_start_matches('\n').to_owned();
         // In the sandbox a command changes only what the checkpoints follow.
-        if !approval.changes_nothing() && !approval.sandboxed {
+        if !approval.changes_nothing() && approval.sandbox.is_none() {
             outcome
                 .effects
                 .lasting
@@ -207,16 +207,16 @@ impl Exec {
         cx: &ToolContext<'_>,
         approval: &Approval,
     ) -> Result<Arc<Job>, ToolError> {
-        let (folder, sandboxed, named, mode) = (
+        let (folder, confinement, named, mode) = (
             self.cwd.clone(),
-            approval.sandboxed,
+            approval.sandbox,
             approval.named(),
             cx.services.mode(),
         );
         let look = move |env: &ToolEnv| {
             let folder = env.project.place(folder);
             // Resolved, a mapped drive on Windows becomes a network path, in which batch files do not run.
-            let cwd = if sandboxed {
+            let cwd = if confinement.is_some() {
                 &folder.real
             } else {
                 folder.spelled()
@@ -226,7 +226,7 @@ impl Exec {
             }
             Ok((
                 cwd.to_owned(),
-                sandboxed.then(|| env.project.sandbox_spec(mode, &named)),
+                confinement.map(|confinement| env.project.sandbox_spec(confinement, mode, &named)),
             ))
         };
         let (cwd, sandbox) = cx.blocking(look).await?;

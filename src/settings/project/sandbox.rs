@@ -10,6 +10,7 @@ use super::loaded::Project;
 use super::trust::workspace_key;
 use crate::base::paths;
 use crate::conversation::choices::Mode;
+use crate::permissions::Confinement;
 use crate::permissions::sensitive::CONTROL_NAMES;
 use crate::permissions::{Policy, ResolvedPath, SandboxSpec};
 use crate::settings::locations::Kind;
@@ -28,7 +29,12 @@ const GENERATED: [&str; 8] = [
 
 impl Project {
     /// `named` are the files that the command names. Walks the workspace, so it belongs off the runtime's thread.
-    pub fn sandbox_spec(&self, mode: Mode, named: &[ResolvedPath]) -> SandboxSpec {
+    pub fn sandbox_spec(
+        &self,
+        confinement: Confinement,
+        mode: Mode,
+        named: &[ResolvedPath],
+    ) -> SandboxSpec {
         let policy = self.policy();
 
         let mut private = [policy.key_stores.clone(), policy.guarded_paths()].concat();
@@ -53,6 +59,8 @@ impl Project {
 
         let scratch = self.dirs.own(Kind::SandboxScratch);
         let spec = Mutex::new(SandboxSpec {
+            confinement,
+            readable: [&policy.roots[..], &policy.libraries].concat(),
             writable: policy.roots.clone(),
             read_only,
             hidden,
