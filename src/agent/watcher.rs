@@ -90,10 +90,17 @@ impl Watcher<'_> {
             outcome.shown = Some(format!("[{words}]\n{}", outcome.for_user()));
             outcome.text += &format!("\n[{words}]");
             let versions = Versions::new(self.env.workspace.contents.clone());
-            let changes = std::mem::take(&mut effects.changes);
-            let (diffs, changes) =
-                disk::blocking(move || (summary::diffs(&changes, &project, &versions), changes))
-                    .await;
+            let (changes, checkpoints) = (
+                std::mem::take(&mut effects.changes),
+                self.env.workspace.checkpoints.clone(),
+            );
+            let (diffs, changes) = disk::blocking(move || {
+                (
+                    summary::diffs(&changes, &project, &checkpoints, &versions),
+                    changes,
+                )
+            })
+            .await;
             outcome.diffs.extend(diffs);
             outcome.effects.changes.extend(changes);
         }

@@ -9,19 +9,19 @@ use std::path::{Path, PathBuf};
 use crate::base::disk;
 use crate::permissions::sensitive::CONTROL_NAMES;
 
-const MODE: u32 = 0o1755;
-
 pub struct Placeholder {
     path: PathBuf,
     lock: File,
 }
 
 impl Placeholder {
+    pub const MODE: u32 = 0o1755;
+
     /// `None` if something else is there.
     pub(super) fn at(path: &Path) -> Option<Self> {
         // The last user of an earlier one may remove it between our look and our lock.
         for _ in 0..3 {
-            if fs::create_dir(path).is_ok() && disk::set_mode(path, MODE).is_err() {
+            if fs::create_dir(path).is_ok() && disk::set_mode(path, Self::MODE).is_err() {
                 continue;
             }
             if let Some(held) = Self::existing(path)
@@ -36,7 +36,7 @@ impl Placeholder {
 
     fn existing(path: &Path) -> Option<Self> {
         let meta = fs::symlink_metadata(path).ok()?;
-        if !meta.is_dir() || disk::mode_of(&meta) != Some(MODE) {
+        if !meta.is_dir() || disk::mode_of(&meta) != Some(Self::MODE) {
             return None;
         }
         Some(Self {

@@ -1,8 +1,10 @@
 //! What the model and the user are told of the changes that a scan found.
 
+use crate::base::paths;
 use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
-use super::checkpoints::{Found, Versions};
+use super::checkpoints::{Checkpoints, Found, Versions};
 use super::diff::diff;
 use crate::base::text::{self, Digest};
 use crate::conversation::choices::Mode;
@@ -61,11 +63,17 @@ pub fn into_effects(found: Found, project: &Project) -> Effects {
         .iter()
         .map(|path| {
             format!(
-                "{} (too large, unreadable or not followed)",
+                "{} (not followed, or moved from a place that is not)",
                 project.shorten(path)
             )
         })
         .collect();
+    lasting.extend(found.saved_later.iter().map(|path| {
+        format!(
+            "{} (changed after the agent was killed)",
+            project.shorten(path)
+        )
+    }));
     if found.has_head_moved {
         lasting.push("A commit, checkout or reset in git".into());
     }
@@ -81,20 +89,63 @@ pub fn into_effects(found: Found, project: &Project) -> Effects {
     }
 }
 
-/// The contents that no diff may show, under whichever name they now stand.
-pub struct Hidden(HashSet<Digest>);
+/// What no diff may show: secret and hidden files, and their contents under any other name.
+pub struct Hidden<'a> {
+    project: &'a Project,
+    contents: HashSet<Digest>,
+    /// Where an ignore file has changed, it is not known what it hid.
+    folders: Vec<PathBuf>,
+}
 
-impl Hidden {
-    pub fn among(changes: &[Change], project: &Project) -> Self {
+impl<'a> Hidden<'a> {
+    /// Waits for the disk.
+    pub fn among(changes: &[Change], project: &'a Project, checkpoints: &Checkpoints) -> Self {
         let policy = project.policy();
-        let hidden = changes
+        let ignore_files = changes.iter().filter(|change| {
+            change.before.is_some()
+                && policy
+                    .ignore_files
+                    .iter()
+                    .any(|name| change.path.ends_with(name))
+        });
+        let folders = ignore_files
+            .filter_map(|change| Some(change.path.parent()?.to_owned()))
+            .collect();
+        let mut hidden = Self {
+            project,
+            contents: HashSet::new(),
+            folders,
+        };
+
+        let empty = Digest::of("");
+        let mut holders: Vec<_> = changes
             .iter()
-            .filter(|change| !policy.may_show(&project.found(change.path.clone()), Mode::Normal));
-        Self(hidden.flat_map(digests).cloned().collect())
+            .flat_map(|change| digests(change).map(|digest| (change.path.clone(), digest.clone())))
+            .collect();
+        holders.retain(|(_, digest)| *digest != empty);
+        let unchanged = checkpoints.files_holding(
+            &policy.roots,
+            &holders.iter().map(|(_, digest)| digest).collect::<Vec<_>>(),
+        );
+        hidden.contents = holders
+            .into_iter()
+            .chain(unchanged)
+            .filter(|(path, _)| hidden.has_path(path))
+            .map(|(_, digest)| digest)
+            .collect();
+        hidden
     }
 
     pub fn has(&self, change: &Change) -> bool {
-        digests(change).any(|digest| self.0.contains(digest))
+        self.has_path(&change.path) || digests(change).any(|digest| self.contents.contains(digest))
+    }
+
+    fn has_path(&self, path: &Path) -> bool {
+        paths::is_under(path, &self.folders)
+            || !self
+                .project
+                .policy()
+                .may_show(&self.project.found(path.to_owned()), Mode::Normal)
     }
 }
 
@@ -111,8 +162,13 @@ pub fn is_binary(content: Option<&[u8]>) -> bool {
 }
 
 /// Those of the first text files. Waits for the disk.
-pub fn diffs(changes: &[Change], project: &Project, versions: &Versions) -> Vec<Diff> {
-    let hidden = Hidden::among(changes, project);
+pub fn diffs(
+    changes: &[Change],
+    project: &Project,
+    checkpoints: &Checkpoints,
+    versions: &Versions,
+) -> Vec<Diff> {
+    let hidden = Hidden::among(changes, project, checkpoints);
     let shown = changes.iter().filter(|change| {
         change.form == Form::File
             && !change.started_from(change.after.as_ref())

@@ -207,7 +207,7 @@ fn what_a_job_writes_during_the_turn_is_undone() {
     let world = world();
     let command = "while [ ! -e go ]; do sleep 0.02; done; echo x > by-job";
     let mut session = in_bypass(&world);
-    let [_, _, waited] = world.use_tools(
+    world.use_tools(
         &mut session,
         [
             ("exec", json!({ "command": command, "background": true })),
@@ -215,7 +215,7 @@ fn what_a_job_writes_during_the_turn_is_undone() {
             ("job", json!({ "id": 1 })),
         ],
     );
-    holds!(waited.prompt, "by-job");
+    holds!(text_of(&world.mock.last_round()), "Made by-job");
     session.say("/undo");
     assert!(!world.exists("by-job") && !world.exists("go"));
 }
@@ -276,4 +276,69 @@ fn unsaved_text_from_before_a_command_is_not_written_over_its_work() {
     );
     holds!(edited.prompt, "unsaved changes");
     assert_eq!(world.read("a"), "ONE\ntwo\n");
+}
+
+#[test]
+fn what_was_moved_from_a_place_that_is_not_followed_is_not_deleted() {
+    let world = world();
+    world.write("a.db", vec![b'x'; 2 << 20]);
+    world.write("../outside", "the only copy");
+    world.write("src/x", "source");
+    shell(
+        &world,
+        "git init -q; printf '*.db\\nbuild\\n' > .gitignore; git init -q p; touch p/f; sleep 0.1",
+    );
+    let mut session = in_bypass(&world);
+    world.use_tools(
+        &mut session,
+        [exec("mv a.db a.bak; mv ../outside .; mv p q; mv src build")],
+    );
+    holds!(
+        session.say("/undo"),
+        "a.bak (not followed",
+        "build (not followed"
+    );
+    assert!(
+        ["a.bak", "outside", "q/f", "q/.git", "p/f", "src/x"]
+            .iter()
+            .all(|name| world.exists(name))
+    );
+}
+
+#[test]
+fn committed_test_data_a_grown_file_and_control_folders_come_back() {
+    let world = world();
+    world.write("lib/node_modules/x.js", "old");
+    world.write("a.db", "small");
+    shell(
+        &world,
+        "git init -q; echo '*.db' > .gitignore; mkdir .devin; git add -A; git commit -qm one",
+    );
+    let first = tree(&world.cwd);
+    let mut session = in_bypass(&world);
+    world.use_tools(
+        &mut session,
+        [exec(
+            "echo new > lib/node_modules/x.js; head -c 2000000 /dev/zero >> a.db; rmdir .devin",
+        )],
+    );
+    session.say("/undo");
+    assert!(tree(&world.cwd) == first);
+}
+
+#[test]
+fn a_copy_of_a_secret_and_a_file_that_was_just_unhidden_are_not_shown() {
+    let world = world();
+    world.write(".env", "KEY=HIDDEN\n");
+    world.write("data/.devinignore", "list\n");
+    world.write("data/list", "HIDDEN TOO\n");
+    world.write("a.py", "");
+    world.write("script", "cp .env copy; rm data/.devinignore; echo more >> data/list; touch .env.local; echo SHOWN > a.py");
+    let mut session = in_bypass(&world);
+    world.use_tools(&mut session, [exec("sh script")]);
+    holds!(session.say("/diff"), "+SHOWN");
+    lacks!(
+        fs::read_to_string(world.transcript(&session.id)).unwrap(),
+        "HIDDEN"
+    );
 }

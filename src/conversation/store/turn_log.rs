@@ -21,6 +21,7 @@ pub struct Baseline {
     /// Each folder, and its listing in the store of contents.
     pub roots: Vec<(StoredPath, Digest)>,
     pub git_folders: Vec<StoredPath>,
+    pub scanned: SystemTime,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -31,7 +31,12 @@ pub async fn diff(
     let changes = effects_of(Standing::of(&entries).last_turns(turns)).changes;
     let (project, _) = setup.load(Default::default()).await;
     let versions = Versions::new(workspace.contents.clone());
-    let page = disk::blocking(move || page(changes, &project, &versions)).await;
+    let checkpoints = workspace.checkpoints.clone();
+    let page = disk::blocking(move || {
+        let hidden = Hidden::among(&changes, &project, &checkpoints);
+        page(changes, &hidden, &project, &versions)
+    })
+    .await;
     if page.is_empty() {
         return Ok(format!(
             "{subject} changed no file that checkpoints follow."
@@ -40,8 +45,7 @@ pub async fn diff(
     Ok(format!("{subject} changed:{page}"))
 }
 
-fn page(changes: Vec<Change>, project: &Project, versions: &Versions) -> String {
-    let hidden = Hidden::among(&changes, project);
+fn page(changes: Vec<Change>, hidden: &Hidden, project: &Project, versions: &Versions) -> String {
     let mut groups = workspace::by_path(changes);
     groups.retain(|group| !net(group).is_nothing());
     let mut page = String::new();

@@ -1,6 +1,8 @@
 //! The trees of a workspace's folders, and the repositories that hold their contents.
 
+use crate::base::text::Digest;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::git::{self, Blobs};
 use super::listing;
@@ -21,6 +23,7 @@ pub struct Index {
     head_logs: Vec<Option<u64>>,
     /// How often the store had dropped contents when this was made. After another time it may name lost ones.
     pub trims: u32,
+    scanned: SystemTime,
 }
 
 impl Index {
@@ -36,7 +39,7 @@ impl Index {
                 trees.push((root, Folder::default()));
             }
         }
-        let trims = surroundings.contents.trims()?;
+        let (trims, scanned) = (surroundings.contents.trims()?, SystemTime::now());
         if let Some(problem) = Scan::new(surroundings, &[], Pass::Count)
             .run(&mut trees)
             .problem
@@ -64,14 +67,16 @@ impl Index {
             head_logs: head_logs(&git_folders),
             git_folders,
             trims,
+            scanned,
         };
         index.save(&surroundings.contents)?;
         Ok(index)
     }
 
     pub fn scan(&mut self, surroundings: &Surroundings) -> Found {
+        let since = std::mem::replace(&mut self.scanned, SystemTime::now());
         let mut found =
-            Scan::new(surroundings, &self.git_folders, Pass::Compare).run(&mut self.roots);
+            Scan::new(surroundings, &self.git_folders, Pass::Compare(since)).run(&mut self.roots);
         let earlier = std::mem::replace(&mut self.head_logs, head_logs(&self.git_folders));
         found.has_head_moved = earlier != self.head_logs;
         found
@@ -96,6 +101,15 @@ impl Index {
         false
     }
 
+    pub fn files_holding(&self, digests: &[&Digest]) -> Vec<(PathBuf, Digest)> {
+        let digests = digests.iter().map(|digest| digest.to_bytes()).collect();
+        let mut found = Vec::new();
+        for (root, tree) in &self.roots {
+            tree.files_holding(root, &digests, &mut found);
+        }
+        found
+    }
+
     pub fn save(&mut self, contents: &Contents) -> Result<Baseline, ContentError> {
         let mut batch = Batch::new(contents);
         let mut roots = Vec::new();
@@ -105,6 +119,7 @@ impl Index {
         batch.flush()?;
         Ok(Baseline {
             roots,
+            scanned: self.scanned,
             git_folders: self.git_folders.iter().cloned().map(StoredPath).collect(),
         })
     }
@@ -124,6 +139,7 @@ impl Index {
             head_logs: head_logs(&git_folders),
             git_folders,
             trims: contents.trims()?,
+            scanned: baseline.scanned,
         })
     }
 }

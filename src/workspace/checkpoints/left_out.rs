@@ -57,24 +57,25 @@ impl<'a> LeftOut<'a> {
 
     pub fn has_folder(&self, path: &Path) -> bool {
         let is_among = |names: &[&str]| names.iter().any(|name| path.ends_with(name));
-        if path == self.own_data
-            || is_among(&GENERATED)
-            || MARKERS.iter().any(|name| path.join(name).exists())
-        {
+        if path == self.own_data || MARKERS.iter().any(|name| path.join(name).exists()) {
             return true;
         }
-        if path.ends_with("target")
+        let is_build = path.ends_with("target")
             && ["Cargo.toml", "pom.xml"]
                 .iter()
-                .any(|name| path.with_file_name(name).exists())
-        {
-            return true;
+                .any(|name| path.with_file_name(name).exists());
+        if is_build || is_among(&GENERATED) {
+            // A small one that git does not ignore may be committed, as test data often is.
+            return crate::base::paths::repository_root(path).is_none()
+                || self.is_ignored(path, true)
+                || has_many_entries(path);
         }
         self.is_ignored(path, true) && (is_among(&USUALLY_GENERATED) || has_many_entries(path))
     }
 
-    pub fn has_file(&self, path: &Path, size: u64) -> bool {
-        size > MAX_FILE || (size > MAX_IGNORED_FILE && self.is_ignored(path, false))
+    /// A file that is followed stays so as it grows.
+    pub fn has_file(&self, path: &Path, size: u64, is_followed: bool) -> bool {
+        size > MAX_FILE || (size > MAX_IGNORED_FILE && !is_followed && self.is_ignored(path, false))
     }
 
     /// The nearest `.gitignore` that has a word on it decides.

@@ -38,6 +38,8 @@ struct Row {
     /// Only for a file that is not kept, which is known by nothing else.
     #[prost(fixed64, tag = 7)]
     stamp: u64,
+    #[prost(uint32, tag = 8)]
+    identity: u32,
 }
 
 #[derive(Clone, Copy, Debug, prost::Enumeration)]
@@ -91,6 +93,7 @@ fn row(entry: &Entry) -> Option<Row> {
                 RowKind::File
             });
             row.mode = leaf.mode.map(u32::from);
+            row.identity = leaf.identity;
             match leaf.content {
                 Content::Unread { .. } | Content::NotKept => row.stamp = leaf.stamp,
                 Content::Stored(digest) => row.digest = digest.into(),
@@ -134,6 +137,7 @@ pub fn load(digest: &Digest, contents: &Contents) -> Result<Folder, ContentError
                 form,
                 mode,
                 stamp: row.stamp,
+                identity: row.identity,
                 is_settled: false,
                 content,
             })

@@ -7,6 +7,7 @@ mod git;
 mod index;
 mod left_out;
 mod listing;
+mod moves;
 mod recovery;
 mod scan;
 mod stat;

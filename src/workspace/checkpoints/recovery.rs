@@ -37,9 +37,10 @@ pub fn recover(turn: KilledTurn, surroundings: &Surroundings) -> Recovered {
     let is_later = |path: &PathBuf| {
         Stat::of(path).is_ok_and(|stat| stat.changed > turn.last_alive + LAST_MOMENTS)
     };
-    found
-        .changes
-        .retain(|change| change.after.is_none() || !is_later(&change.path));
+    let later = found.changes.extract_if(.., |change| {
+        change.after.is_some() && is_later(&change.path)
+    });
+    found.saved_later = later.map(|change| change.path).collect();
     found.not_kept.retain(|path| !is_later(path));
     found.changes.splice(0..0, turn.changes);
     Recovered { found, mended }

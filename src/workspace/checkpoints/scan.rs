@@ -12,7 +12,8 @@ use parking_lot::Mutex;
 
 use super::git::Blobs;
 use super::left_out::LeftOut;
-use super::stat::{OpenFolder, Stat};
+use super::moves::Moves;
+use super::stat::{self, OpenFolder, Stat};
 use super::tree::{self, Content, Entry, Folder, Leaf, Node};
 use crate::base::disk;
 use crate::base::text::Digest;
@@ -52,6 +53,8 @@ pub struct Found {
     pub changes: Vec<Change>,
     /// What has changed or gone, and cannot be put back.
     pub not_kept: Vec<PathBuf>,
+    /// What was changed once more after a kill, and so is left to the user.
+    pub saved_later: Vec<PathBuf>,
     pub has_head_moved: bool,
     /// With a problem, more may have changed than is listed.
     pub problem: Option<Problem>,
@@ -62,7 +65,8 @@ pub enum Pass<'a> {
     Count,
     /// Reads every file, and reports nothing.
     First(&'a Blobs),
-    Compare,
+    /// With the start of the last scan.
+    Compare(SystemTime),
 }
 
 /// What all scans of one session work with.
@@ -82,6 +86,7 @@ pub struct Scan<'a> {
     entries: AtomicUsize,
     copied: AtomicU64,
     found: Mutex<Found>,
+    moves: Mutex<Moves>,
 }
 
 impl<'a> Scan<'a> {
@@ -95,6 +100,7 @@ impl<'a> Scan<'a> {
             entries: AtomicUsize::new(0),
             copied: AtomicU64::new(0),
             found: Mutex::default(),
+            moves: Mutex::default(),
         }
     }
 
@@ -140,8 +146,14 @@ impl<'a> Scan<'a> {
         let limit = self.limit_reached();
         let mut found = self.found.into_inner();
         found.problem = found.problem.or(limit);
+        if let Pass::Compare(since) = self.pass {
+            found
+                .not_kept
+                .extend(self.moves.into_inner().take_from(&mut found.changes, since));
+        }
         found.changes.sort_by(|a, b| a.path.cmp(&b.path));
         found.not_kept.sort();
+        found.not_kept.dedup();
         found
     }
 
@@ -229,6 +241,8 @@ impl<'a> Scan<'a> {
         );
         if was_repository && !folder.is_repository {
             self.not_kept(&path.join(".git"));
+        } else if folder.is_repository && !was_repository {
+            self.moves.lock().repositories.push(path.to_owned());
         }
         names.retain(|name| **name != *".git" && !disk::is_staging_name(name));
         names.sort_unstable();
@@ -290,6 +304,9 @@ impl<'a> Scan<'a> {
             return Node::Leaf(leaf);
         }
         if self.left_out.has_folder(path) {
+            if matches!(self.pass, Pass::Compare(since) if stat::is_older(path, since)) {
+                self.not_kept(path);
+            }
             return Node::LeftOut;
         }
         self.report(Change::of_folder(
@@ -338,7 +355,8 @@ impl<'a> Scan<'a> {
         batch: &mut Batch,
     ) -> Leaf {
         let mut is_settled = stat.is_settled(self.started);
-        let content = if self.left_out.has_file(path, stat.size) {
+        let is_followed = old.is_some_and(|old| old != Content::NotKept);
+        let content = if self.left_out.has_file(path, stat.size, is_followed) {
             Content::NotKept
         } else if matches!(self.pass, Pass::Count) {
             is_settled = false;
@@ -363,6 +381,7 @@ impl<'a> Scan<'a> {
             form,
             mode,
             stamp: stat.stamp,
+            identity: stat.identity,
             is_settled,
             content,
         }
@@ -389,9 +408,13 @@ impl<'a> Scan<'a> {
     }
 
     fn compare(&self, path: &Path, old: Option<&Leaf>, new: Option<&Leaf>, batch: &mut Batch) {
-        let Some(either) = old.or(new).filter(|_| matches!(self.pass, Pass::Compare)) else {
+        let Some(either) = old
+            .or(new)
+            .filter(|_| matches!(self.pass, Pass::Compare(_)))
+        else {
             return;
         };
+        self.moves.lock().note(path, old, new);
         if old
             .iter()
             .chain(&new)
@@ -431,7 +454,7 @@ impl<'a> Scan<'a> {
     }
 
     fn report(&self, change: Change) {
-        if matches!(self.pass, Pass::Compare) {
+        if matches!(self.pass, Pass::Compare(_)) {
             self.found.lock().changes.push(change);
         }
     }

@@ -19,6 +19,8 @@ pub struct Stat {
     /// Differs after any change. On Unix it holds the time of the last change of status, which no program can set.
     pub stamp: u64,
     pub changed: SystemTime,
+    /// Stays with a file that is moved.
+    pub identity: u32,
 }
 
 impl Stat {
@@ -46,6 +48,13 @@ impl Stat {
         };
         self.changed < now - tick
     }
+}
+
+/// Whether what is at `path` was made before `time`, under whichever name.
+pub fn is_older(path: &Path, time: SystemTime) -> bool {
+    path.symlink_metadata()
+        .and_then(|meta| meta.created())
+        .is_ok_and(|made| made < time - FINE_TICK)
 }
 
 fn stamp(facts: impl Hash) -> u64 {
@@ -88,6 +97,7 @@ impl OpenFolder {
             mode: u16::try_from(u64::from(raw.st_mode) & 0o7777).ok(),
             stamp: stamp((times, raw.st_size, raw.st_ino, raw.st_mode)),
             changed: SystemTime::UNIX_EPOCH + changed,
+            identity: raw.st_ino as u32,
         })
     }
 }
@@ -119,6 +129,7 @@ impl OpenFolder {
             mode: None,
             stamp: stamp((changed, meta.created().ok(), meta.len())),
             changed,
+            identity: stamp(meta.created().ok()) as u32,
         })
     }
 }

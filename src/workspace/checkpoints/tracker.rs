@@ -10,10 +10,11 @@ use parking_lot::Mutex;
 use super::index::Index;
 use super::recovery::{self, Recovered};
 use super::scan::{Found, Problem, Surroundings};
+use crate::base::text::Digest;
 use crate::base::{disk, paths};
 use crate::conversation::store::{ContentError, Contents, TurnLog};
 use crate::conversation::transcript::Form;
-use crate::permissions::sensitive::CONTROL_NAMES;
+use crate::process::Placeholder;
 use crate::settings::locations::Dirs;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -102,6 +103,14 @@ impl Checkpoints {
         .await
     }
 
+    /// The followed files that have one of these contents. Waits for the disk.
+    pub fn files_holding(&self, roots: &[PathBuf], digests: &[&Digest]) -> Vec<(PathBuf, Digest)> {
+        let state = &mut self.state.lock();
+        self.index(state, roots.to_vec())
+            .map(|index| index.files_holding(digests))
+            .unwrap_or_default()
+    }
+
     /// What a turn that was killed had done. Only for whoever holds the session's file.
     pub async fn recover(self: &Arc<Self>) -> Option<Recovered> {
         let this = self.clone();
@@ -165,7 +174,7 @@ impl Checkpoints {
         // The sandbox puts empty folders in the place of control files for as long as a command runs.
         found.changes.retain(|change| {
             change.form != Form::Folder
-                || !CONTROL_NAMES.iter().any(|name| change.path.ends_with(name))
+                || change.mode.or(change.mode_after) != Some(Placeholder::MODE)
         });
         let mut note = || {
             self.turn_log.add_changes(&found.changes)?;

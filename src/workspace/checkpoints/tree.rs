@@ -40,6 +40,7 @@ pub struct Leaf {
     pub form: Form,
     pub mode: Option<u16>,
     pub stamp: u64,
+    pub identity: u32,
     /// The same stamp means the same content.
     pub is_settled: bool,
     pub content: Content,
@@ -84,6 +85,27 @@ impl Folder {
             .binary_search_by(|entry| (*entry.name).cmp(name))
             .ok()?;
         Some(&self.entries[at].node)
+    }
+
+    /// Adds the files at any depth below `path` that have one of `digests`.
+    pub fn files_holding(
+        &self,
+        path: &Path,
+        digests: &std::collections::HashSet<[u8; 16]>,
+        found: &mut Vec<(PathBuf, Digest)>,
+    ) {
+        for Entry { name, node } in &self.entries {
+            match node {
+                Node::Folder(inner) => inner.files_holding(&path.join(&**name), digests, found),
+                Node::Leaf(Leaf {
+                    content: Content::Stored(digest) | Content::InGit { digest, .. },
+                    ..
+                }) if digests.contains(digest) => {
+                    found.push((path.join(&**name), Digest::from_bytes(digest)))
+                }
+                _ => {}
+            }
+        }
     }
 
     /// The bytes at any depth that are yet to be read.
