@@ -174,3 +174,17 @@ mod tests {
         }
     }
 }
+
+/// Where the repository that is checked out in `folder` keeps its objects.
+pub fn git_folder(folder: &Path) -> PathBuf {
+    let own = folder.join(".git");
+    let pointer = if own.is_file() {
+        std::fs::read_to_string(&own).unwrap_or_default()
+    } else {
+        String::new()
+    };
+    match pointer.strip_prefix("gitdir:") {
+        Some(elsewhere) => resolve(&folder.join(elsewhere.trim())),
+        None => own,
+    }
+}

@@ -1,7 +1,7 @@
 //! The tokens that this process knows, so that each way out of it can remove them.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
@@ -19,6 +19,9 @@ const NEVER: i64 = i64::MAX;
 
 /// Tokens by their first bytes. JWTs start alike, so a text is searched once for all of them, however many there are.
 static KNOWN: RwLock<BTreeMap<[u8; MIN_LENGTH], Vec<Known>>> = RwLock::new(BTreeMap::new());
+
+/// The longest first, since one value may hold another.
+static MASKED: RwLock<BTreeSet<(std::cmp::Reverse<usize>, String)>> = RwLock::new(BTreeSet::new());
 
 struct Known {
     token: String,
@@ -123,6 +126,26 @@ fn without_group(text: &str, start: &[u8], group: &[Known]) -> Option<String> {
     } else {
         Some(clean + &text[copied..])
     }
+}
+
+/// Keeps a value of the user's from the model. One that is too short to be removed from all text is removed only from
+/// commands' output.
+pub fn mask(value: &str) {
+    if value.len() >= MIN_LENGTH {
+        Secret::new(value);
+    }
+    MASKED
+        .write()
+        .insert((std::cmp::Reverse(value.len()), value.to_owned()));
+}
+
+pub fn scrub_output(text: &mut String) {
+    for (_, value) in MASKED.read().iter() {
+        if text.contains(value) {
+            *text = text.replace(value, "[secret removed]");
+        }
+    }
+    scrub_in_place(text);
 }
 
 pub fn scrub_in_place(text: &mut String) {

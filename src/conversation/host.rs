@@ -145,6 +145,8 @@ pub struct Permission<'a> {
 pub enum Consent {
     Once,
     Always,
+    /// Only on leaving plan mode.
+    SwitchToAuto,
     Refused,
     /// There is nobody to ask.
     Unattended,

@@ -17,6 +17,8 @@ pub struct ResolvedPath {
     pub given_differs: bool,
     /// An ignore file covers it.
     pub ignored: bool,
+    /// It is a `.env*` file, as the commit that the session began on has it.
+    pub is_as_committed: bool,
 }
 
 impl ResolvedPath {

@@ -135,6 +135,25 @@ impl Policy {
         !self.is_guarded(Access::Write, path, mode)
     }
 
+    /// Whether a file of the workspace is hidden only for its name, so that the user can open it to commands.
+    pub fn is_only_secret(&self, path: &ResolvedPath, mode: Mode) -> bool {
+        self.classify(Access::Read, path) == PathClass::Secret
+            && !is_under(&path.real, &self.key_stores)
+            && self
+                .rules
+                .restriction(Subject::File(Access::Read, path), mode)
+                .is_none()
+    }
+
+    /// Whether a deny rule covers it, so that no answer of the user's lets it be written.
+    pub fn forbids_writing(&self, path: &ResolvedPath, mode: Mode) -> bool {
+        matches!(
+            self.rules
+                .restriction(Subject::File(Access::Write, path), mode),
+            Some(Restriction::Deny(_))
+        )
+    }
+
     /// The paths that restrictions on reading spell out, wherever they are.
     pub fn guarded_paths(&self) -> Vec<PathBuf> {
         let restrictions = [&self.rules.deny, &self.rules.ask, &self.rules.team_ask]
@@ -158,8 +177,10 @@ impl Policy {
     }
 
     fn is_secret(&self, path: &ResolvedPath) -> bool {
-        path.spellings()
-            .any(|path| sensitive::is_secret(path) || is_under(path, &self.key_stores))
+        let is_public = path.is_as_committed;
+        path.spellings().any(|path| {
+            (!is_public && sensitive::is_secret(path)) || is_under(path, &self.key_stores)
+        })
     }
 
     /// Only the part below the workspace counts, since a workspace may itself lie under such a folder.

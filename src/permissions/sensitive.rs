@@ -20,8 +20,8 @@ pub const CONTROL_NAMES: [&str; 14] = [
     ".mcp.json",
     ".envrc",
 ];
-/// Under the home folder.
-pub const KEY_STORES: [&str; 17] = [
+/// Under the home folder: keys, histories, browsers' profiles and other agents' sign-ins.
+pub const KEY_STORES: [&str; 47] = [
     ".ssh",
     ".gnupg",
     ".aws",
@@ -39,6 +39,36 @@ pub const KEY_STORES: [&str; 17] = [
     ".password-store",
     ".local/share/keyrings",
     "Library/Keychains",
+    ".bash_history",
+    ".zsh_history",
+    ".zsh_sessions",
+    ".python_history",
+    ".node_repl_history",
+    ".psql_history",
+    ".mysql_history",
+    ".local/share/fish/fish_history",
+    ".pgpass",
+    ".mozilla",
+    ".config/mozilla",
+    ".config/google-chrome",
+    ".config/chromium",
+    ".config/microsoft-edge",
+    ".config/BraveSoftware",
+    "snap/firefox",
+    "Library/Safari",
+    "Library/Cookies",
+    "Library/Application Support/Google/Chrome",
+    "Library/Application Support/Firefox",
+    "Library/Application Support/Microsoft Edge",
+    "Library/Application Support/BraveSoftware",
+    "Library/Application Support/Arc",
+    ".claude/.credentials.json",
+    ".claude.json",
+    ".codex/auth.json",
+    ".gemini/oauth_creds.json",
+    ".local/share/opencode/auth.json",
+    ".config/github-copilot",
+    ".pi/agent/auth.json",
 ];
 
 /// A name as the most forgiving file system reads it: Windows drops trailing dots, spaces and stream names.

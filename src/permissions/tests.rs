@@ -66,6 +66,7 @@ fn place(path: &Path) -> ResolvedPath {
         real: crate::base::paths::tidy(path),
         given_differs: false,
         ignored: false,
+        is_as_committed: false,
     }
 }
 

@@ -60,6 +60,11 @@ pub struct Question {
 }
 
 impl Question {
+    /// Where the command would run after a yes.
+    pub fn sandbox(&self) -> Option<Confinement> {
+        self.approval.sandbox
+    }
+
     pub fn granted(self) -> Approval {
         self.approval
     }

@@ -22,6 +22,15 @@ struct Saved {
     effort: Option<String>,
     mode: Option<String>,
     keep_requests: bool,
+    sandbox: SavedSandbox,
+    #[serde(flatten)]
+    unknown: BTreeMap<String, IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SavedSandbox {
+    secret_files: Vec<String>,
     #[serde(flatten)]
     unknown: BTreeMap<String, IgnoredAny>,
 }
@@ -36,6 +45,8 @@ pub struct Config {
     pub client_version: String,
     pub defaults: Choices,
     pub keep_requests: bool,
+    /// Globs of the secret files that sandboxed commands may read.
+    pub secret_files: Vec<String>,
     pub problems: Vec<String>,
 }
 
@@ -52,6 +63,9 @@ impl Config {
         };
         for key in saved.unknown.keys().filter(|key| *key != "$schema") {
             report(format!("\"{key}\" is not a setting"));
+        }
+        for key in saved.sandbox.unknown.keys() {
+            report(format!("\"sandbox.{key}\" is not a setting"));
         }
         let mode = saved.mode.and_then(|word| {
             choices::parse(&word)
@@ -79,6 +93,7 @@ impl Config {
                 folder: None,
             },
             keep_requests: saved.keep_requests,
+            secret_files: saved.sandbox.secret_files,
             problems,
         }
     }

@@ -33,6 +33,8 @@ pub enum Kind {
     WorkspaceRecords,
     /// Each workspace's temporary folder and build caches.
     SandboxScratch,
+    /// Guarded files that sandboxed commands made, and the user has not approved.
+    SetAside,
 }
 
 /// The folder that a location starts from.
@@ -112,6 +114,7 @@ const LOCATIONS: &[(Kind, Scope, &str)] = &[
     (Kind::Checkpoints, Scope::Data, "checkpoints"),
     (Kind::Logs, Scope::Data, "logs"),
     (Kind::WorkspaceRecords, Scope::Data, "workspaces"),
+    (Kind::SetAside, Scope::Data, "set-aside"),
     (Kind::SandboxScratch, Scope::Cache, "sandbox"),
 ];
 

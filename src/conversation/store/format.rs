@@ -27,6 +27,9 @@ pub struct Header {
     #[serde(with = "crate::base::stored_path::list")]
     pub additional_directories: Vec<PathBuf>,
     pub title: String,
+    /// The one that was checked out when the session began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
 }
 
 impl Header {
@@ -36,6 +39,7 @@ impl Header {
             cwd,
             additional_directories,
             title: String::new(),
+            commit: None,
         }
     }
 }

@@ -106,6 +106,7 @@ impl Ignores {
         ResolvedPath {
             given_differs: given != absolute && paths::resolve(&given) != real,
             ignored: self.cover(&real) || (given != real && self.cover(&given)),
+            is_as_committed: false,
             given,
             real,
         }

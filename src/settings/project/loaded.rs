@@ -5,14 +5,18 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
+use super::candidates::Candidates;
+use super::committed::Committed;
 use super::devin_files::Settings;
 use super::ignores::Ignores;
 use super::policy::PolicySources;
 use super::trust::{Record, RecordError};
 use super::trusted_settings::TrustedSettings;
+use crate::base::globs::{self, Globs, Spelling};
 use crate::base::paths;
 use crate::permissions::ToolIdentity;
 use crate::permissions::{Grant, Policy, ResolvedPath};
+use crate::settings::config::Config;
 use crate::settings::locations::Dirs;
 use crate::settings::team::Team;
 
@@ -22,6 +26,8 @@ pub struct WorkspaceRoots {
     pub cwd: PathBuf,
     pub additional: Vec<PathBuf>,
     pub saved_output: PathBuf,
+    /// The one that the session began on.
+    pub commit: Option<String>,
 }
 
 pub struct Project {
@@ -37,6 +43,18 @@ pub struct Project {
     problems: Vec<String>,
     policy: RwLock<Arc<Policy>>,
     ignores: Ignores,
+    committed: Committed,
+    pub(super) candidates: Candidates,
+    /// The secret files that sandboxed commands may read.
+    opened_secrets: RwLock<Vec<Globs>>,
+    /// Each rule in the settings or granted here, and where it is from.
+    pub rule_sources: Vec<RuleSource>,
+}
+
+pub struct RuleSource {
+    pub verdict: &'static str,
+    pub rule: String,
+    pub source: &'static str,
 }
 
 impl Project {
@@ -53,6 +71,33 @@ impl Project {
 
         let mut settings = Settings::of_user(&dirs);
         let repository = Settings::of_repository(&folders);
+        let mut rule_sources = Vec::new();
+        let mut list = |verdict, rules: &[String], source| {
+            rule_sources.extend(rules.iter().map(|rule| RuleSource {
+                verdict,
+                rule: rule.clone(),
+                source,
+            }))
+        };
+        for (from, source) in [
+            (&settings, "your Devin settings"),
+            (&repository, "this repository's settings"),
+        ] {
+            list("deny", &from.deny, source);
+            list("ask", &from.ask, source);
+        }
+        for (verdict, rules) in [
+            ("deny", &team.deny),
+            ("ask", &team.ask),
+            ("allow", &team.allow),
+        ] {
+            list(verdict, rules, "your team");
+        }
+        list(
+            "allow",
+            &settings.trusted_settings.allow,
+            "your Devin settings",
+        );
         let mut problems = [&settings.problems[..], &repository.problems].concat();
         let record = Record::load(&dirs, &root).unwrap_or_else(|error| {
             problems.push(error.to_string());
@@ -68,6 +113,38 @@ impl Project {
             offered == TrustedSettings::default() || record.trusted == Some(offered.fingerprint());
         if trusted {
             settings.trusted_settings.extend(offered.clone());
+            list("allow", &offered.allow, "this repository's settings");
+        }
+        list(
+            "allow",
+            &record
+                .grants
+                .iter()
+                .map(Grant::to_string)
+                .collect::<Vec<_>>(),
+            "always, in this folder",
+        );
+        let configured = Config::load(&dirs).secret_files;
+        list("open", &configured, "sandbox.secret_files");
+        list("open", &record.secret_files, "always, in this folder");
+
+        let mut opened_secrets = Vec::new();
+        for pattern in configured.iter().chain(&record.secret_files) {
+            let spellings = if Path::new(pattern).has_root() {
+                vec![pattern.clone()]
+            } else {
+                folders
+                    .iter()
+                    .map(|folder| globs::under(folder, pattern))
+                    .collect()
+            };
+            match Globs::new(&spellings, Spelling::Exact) {
+                Ok(globs) => opened_secrets.push(globs),
+                Err(error) => problems.push(format!(
+                    "In sandbox.secret_files, \"{pattern}\" is ignored: {}.",
+                    error.kind()
+                )),
+            }
         }
 
         let sources = PolicySources {
@@ -84,6 +161,10 @@ impl Project {
 
         Self {
             ignores: Ignores::new(&dirs, &real_roots),
+            committed: Committed::new(&root, roots.commit.clone()),
+            candidates: Candidates::default(),
+            opened_secrets: RwLock::new(opened_secrets),
+            rule_sources,
             policy: RwLock::new(Arc::new(policy)),
             trusted_settings: settings.trusted_settings,
             roots,
@@ -116,11 +197,13 @@ impl Project {
 
     /// Where a path from the model leads.
     pub fn place(&self, path: impl AsRef<Path>) -> ResolvedPath {
-        self.ignores.resolve(&paths::absolute(
+        let mut place = self.ignores.resolve(&paths::absolute(
             path.as_ref(),
             &self.roots.cwd,
             &self.dirs.home,
-        ))
+        ));
+        place.is_as_committed = self.committed.is_unchanged_env_file(&place.real);
+        place
     }
 
     /// The place of a path that a walk found, which has no links in it.
@@ -129,6 +212,7 @@ impl Project {
             given: real.clone(),
             given_differs: false,
             ignored: self.ignores.cover(&real),
+            is_as_committed: self.committed.is_unchanged_env_file(&real),
             real,
         }
     }
@@ -154,6 +238,42 @@ impl Project {
         })
     }
 
+    /// Takes back one "always allow", as it is listed. Returns whether there was one.
+    pub fn forget(&self, rule: &str) -> Result<bool, RecordError> {
+        let mut was_known = false;
+        Record::update(&self.dirs, &self.root, |record| {
+            let count = record.grants.len() + record.secret_files.len();
+            record.grants.retain(|grant| grant.to_string() != rule);
+            record.secret_files.retain(|pattern| pattern != rule);
+            was_known = record.grants.len() + record.secret_files.len() < count;
+        })?;
+        Ok(was_known)
+    }
+
+    /// Lets sandboxed commands read these secret files until the turn ends.
+    pub fn open_secrets(&self, files: &[PathBuf]) {
+        let patterns: Vec<_> = files.iter().map(|file| globs::literal(file)).collect();
+        self.opened_secrets
+            .write()
+            .extend(Globs::new(&patterns, Spelling::Exact));
+    }
+
+    pub fn always_open_secrets(&self, files: &[PathBuf]) -> Result<(), RecordError> {
+        self.open_secrets(files);
+        Record::update(&self.dirs, &self.root, |record| {
+            record
+                .secret_files
+                .extend(files.iter().map(|file| globs::literal(file)))
+        })
+    }
+
+    pub(super) fn is_opened(&self, secret: &Path) -> bool {
+        self.opened_secrets
+            .read()
+            .iter()
+            .any(|globs| globs.is_match(secret))
+    }
+
     /// Trusts the repository's settings as they are now, from the next [`load`](Self::load) on.
     pub fn trust(&self) -> Result<(), RecordError> {
         Record::update(&self.dirs, &self.root, |record| {
@@ -164,7 +284,7 @@ impl Project {
     /// Takes back the trust, and every "always allow".
     pub fn revoke(&self) -> Result<(), RecordError> {
         Record::update(&self.dirs, &self.root, |record| {
-            (record.trusted, record.grants) = (None, Vec::new())
+            (record.trusted, record.grants, record.secret_files) = Default::default()
         })
     }
 }

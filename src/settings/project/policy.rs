@@ -149,6 +149,12 @@ impl PolicySources<'_> {
 
         let mut libraries: Vec<_> = own.iter().map(|path| paths::resolve(path)).collect();
         libraries.push(self.saved_output.clone());
+        // A session in one package reads its whole repository.
+        let repository = self
+            .folders
+            .first()
+            .filter(|root| !paths::resolve(home).starts_with(root));
+        libraries.extend(repository.map(|root| root.to_path_buf()));
         // A repository's folders are not resolved: a link there must not open what it points to.
         libraries.extend(locations::project_paths(Kind::Skills, self.folders));
         libraries.extend(locations::project_paths(Kind::RulesFolder, self.folders));

@@ -3,29 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use ignore::{WalkBuilder, WalkState};
-use parking_lot::Mutex;
-
 use super::loaded::Project;
+use super::secret_values::secret_values;
 use super::trust::workspace_key;
-use crate::base::paths;
+use crate::base::{disk, paths, secrets};
 use crate::conversation::choices::Mode;
 use crate::permissions::Confinement;
-use crate::permissions::sensitive::CONTROL_NAMES;
 use crate::permissions::{Policy, ResolvedPath, SandboxSpec};
 use crate::settings::locations::Kind;
-
-/// Made by tools, too large to look through for each command, and full of test keys.
-const GENERATED: [&str; 8] = [
-    "node_modules",
-    "target",
-    "dist",
-    "build",
-    ".venv",
-    "venv",
-    "__pycache__",
-    ".gradle",
-];
 
 impl Project {
     /// `named` are the files that the command names. Walks the workspace, so it belongs off the runtime's thread.
@@ -43,22 +28,34 @@ impl Project {
         }
         let mut hidden: Vec<_> = private.iter().map(|path| paths::resolve(path)).collect();
         hidden.extend(policy.credentials.clone());
+        let mut read_only = Vec::new();
+        for path in self.guard_candidates().iter().map(|path| self.place(path)) {
+            if self.hides(&path, mode)
+                || (path.real.is_dir() && std::fs::read_dir(&path.real).is_err())
+            {
+                hidden.push(path.real);
+            } else if !policy.may_show(&path, mode) {
+                // An opened secret is there to be read, and its values are kept from the model.
+                let text = disk::read_text(&path.real)
+                    .ok()
+                    .flatten()
+                    .unwrap_or_default();
+                secret_values(&text).into_iter().for_each(secrets::mask);
+                read_only.push(path.real);
+            } else if !policy.sandbox_may_write(&path, mode)
+                && paths::is_under(&path.real, &policy.roots)
+            {
+                read_only.push(path.real);
+            }
+        }
         for path in named {
-            if !policy.may_show(path, mode) {
+            if !policy.may_show(path, mode) && !read_only.contains(&path.real) {
                 hidden.push(path.real.clone());
             }
         }
 
-        // These are guarded whether or not they exist, so that a command cannot make them.
-        let mut read_only = Vec::new();
-        for root in &policy.roots {
-            read_only.extend(CONTROL_NAMES.map(|name| paths::resolve(&root.join(name))));
-        }
-        read_only.extend(policy.control.clone());
-        read_only.retain(|path| paths::is_under(path, &policy.roots));
-
         let scratch = self.dirs.own(Kind::SandboxScratch);
-        let spec = Mutex::new(SandboxSpec {
+        let mut spec = SandboxSpec {
             confinement,
             readable: [&policy.roots[..], &policy.libraries].concat(),
             writable: policy.roots.clone(),
@@ -67,46 +64,75 @@ impl Project {
             pinned: BTreeSet::new(),
             saved_output: paths::resolve(&self.roots.saved_output),
             scratch: paths::resolve(&scratch.join(workspace_key(self.root()).as_str())),
-        });
-        self.guard_existing_files(&policy, mode, &spec);
-        let mut spec = spec.into_inner();
+        };
+
         spec.pinned = self.folders_to_pin(&policy, mode, &spec);
         spec
     }
 
-    fn guard_existing_files(&self, policy: &Policy, mode: Mode, spec: &Mutex<SandboxSpec>) {
-        let mut walk = WalkBuilder::new(self.root());
-        for root in &policy.roots[1..] {
-            walk.add(root);
+    /// The secret files that sandboxed commands read as empty, and that the user could open to them.
+    pub fn hidden_secrets(&self, mode: Mode) -> Vec<PathBuf> {
+        let policy = self.policy();
+        let is_hidden_secret = |path: &ResolvedPath| {
+            self.hides(path, mode) && policy.is_only_secret(path, mode) && path.real.is_file()
+        };
+        let places = self
+            .guard_candidates()
+            .into_iter()
+            .map(|path| self.found(path));
+        places
+            .filter(|path| !path.real.is_symlink() && is_hidden_secret(path))
+            .map(|path| path.real)
+            .collect()
+    }
+
+    /// What exists in the workspace, and may not be written by a sandboxed command. What an ignore file hides is not
+    /// among it, since builds make such files.
+    pub fn guarded_from_writes(&self, mode: Mode) -> BTreeSet<PathBuf> {
+        let policy = self.policy();
+        let is_guarded = |path: &PathBuf| {
+            let place = ResolvedPath {
+                ignored: false,
+                ..self.found(path.clone())
+            };
+            paths::is_under(path, &policy.roots) && !policy.sandbox_may_write(&place, mode)
+        };
+        self.guard_candidates()
+            .into_iter()
+            .filter(is_guarded)
+            .collect()
+    }
+
+    pub fn set_aside_folder(&self) -> PathBuf {
+        self.dirs
+            .own(Kind::SetAside)
+            .join(workspace_key(self.root()).as_str())
+    }
+
+    fn hides(&self, path: &ResolvedPath, mode: Mode) -> bool {
+        let policy = self.policy();
+        let is_opened =
+            policy.is_only_secret(path, mode) && self.is_opened(&path.real) && path.real.is_file();
+        !policy.may_show(path, mode) && !is_opened
+    }
+
+    /// All that is guarded in some mode, in the workspace and the rest of its repository.
+    fn guard_candidates(&self) -> Vec<PathBuf> {
+        let policy = self.policy();
+        let mut roots = policy.roots.clone();
+        if let Some(repository) = paths::repository_root(self.root())
+            .filter(|root| policy.libraries.iter().any(|free| free == root))
+        {
+            roots[0] = repository.to_owned();
         }
-        walk.standard_filters(false).build_parallel().run(|| {
-            Box::new(|entry| {
-                let entry = match entry {
-                    Ok(entry) if entry.depth() > 0 => entry,
-                    _ => return WalkState::Continue,
-                };
-                let is_generated = GENERATED.iter().any(|name| entry.file_name() == *name);
-                let path = if entry.path_is_symlink() {
-                    self.place(entry.path())
-                } else {
-                    self.found(entry.into_path())
-                };
-                // Builds need these folders even where an ignore file keeps the model out of them.
-                if (is_generated && path.real.is_dir()) || is_virtual_environment(&path.real) {
-                    return WalkState::Skip;
-                }
-                if !policy.may_show(&path, mode) {
-                    spec.lock().hidden.push(path.real);
-                } else if !policy.sandbox_may_write(&path, mode)
-                    && paths::is_under(&path.real, &policy.roots)
-                {
-                    spec.lock().read_only.push(path.real);
-                } else {
-                    return WalkState::Continue;
-                }
-                WalkState::Skip
-            })
-        });
+        self.candidates.under(&roots, |path| {
+            let place = ResolvedPath {
+                is_as_committed: false,
+                ..self.found(path.to_owned())
+            };
+            !policy.may_show(&place, Mode::Normal)
+                || !policy.sandbox_may_write(&place, Mode::Normal)
+        })
     }
 
     /// A file that is guarded for where it is, and not for its name, would be free once a folder above it is renamed.
@@ -135,8 +161,4 @@ impl Project {
         }
         pinned
     }
-}
-
-fn is_virtual_environment(path: &Path) -> bool {
-    path.ends_with(".env") && path.join("pyvenv.cfg").is_file()
 }

@@ -29,6 +29,9 @@ pub struct Record {
     /// The fingerprint of the repository's settings when the user trusted them.
     pub trusted: Option<Digest>,
     pub grants: Vec<Grant>,
+    /// Globs of the secret files that sandboxed commands may read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub secret_files: Vec<String>,
 }
 
 pub fn workspace_key(root: &Path) -> Digest {
