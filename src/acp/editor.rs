@@ -57,7 +57,8 @@ impl Host for Editor {
 
     async fn permit(&self, request: Permission<'_>) -> Consent {
         use acp::PermissionOptionKind::{AllowAlways, AllowOnce, RejectOnce};
-        let refusal = if request.view.kind == Kind::SwitchMode {
+        let leaves_plan = request.view.kind == Kind::SwitchMode;
+        let refusal = if leaves_plan {
             "Keep planning"
         } else {
             "Refuse"
@@ -65,6 +66,11 @@ impl Host for Editor {
         let choices = [
             ("allow", Some("Allow"), AllowOnce),
             ("always", request.always, AllowAlways),
+            (
+                "auto",
+                leaves_plan.then_some("Allow, and switch to auto mode"),
+                AllowAlways,
+            ),
             ("refuse", Some(refusal), RejectOnce),
         ];
         let options = choices
@@ -92,6 +98,11 @@ impl Host for Editor {
                 if &*picked.option_id.0 == "always" && request.always.is_some() =>
             {
                 Consent::Always
+            }
+            Ok(acp::RequestPermissionOutcome::Selected(picked))
+                if &*picked.option_id.0 == "auto" && leaves_plan =>
+            {
+                Consent::SwitchToAuto
             }
             _ => Consent::Refused,
         }

@@ -17,6 +17,8 @@ pub struct TurnContext {
     pub cancel: CancellationToken,
     /// The user is asked one thing at a time.
     pub asking: tokio::sync::Mutex<()>,
+    /// The hidden secret files, as the model was last told in this turn.
+    pub told_of_secrets: parking_lot::Mutex<Option<Vec<std::path::PathBuf>>>,
 }
 
 impl TurnContext {

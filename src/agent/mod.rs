@@ -8,11 +8,13 @@ mod inbox;
 mod relay;
 mod repetition;
 mod runner;
+mod sandbox_questions;
 mod services;
 mod subagent;
 mod turn_loop;
 mod watcher;
 
+pub use calls::verdict_on_command;
 pub use context::TurnContext;
 pub use inbox::{Inbox, Message};
 pub use runner::{Agent, Role};

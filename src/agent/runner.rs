@@ -10,6 +10,7 @@ use super::compaction::Compactor;
 use super::context::TurnContext;
 use super::inbox::{Inbox, Message};
 use super::turn_loop::{self, Pause, Steps, Stop};
+use crate::agent::sandbox_questions::SandboxQuestions;
 use crate::agent::watcher::Watcher;
 use crate::base::text;
 use crate::cascade::chat::{Chat, Interruption, Round};
@@ -104,6 +105,13 @@ impl Agent {
     pub fn watcher(&self) -> Watcher<'_> {
         Watcher {
             env: &self.turn.env,
+            journal: &self.journal,
+        }
+    }
+
+    pub fn sandbox_questions(&self) -> SandboxQuestions<'_> {
+        SandboxQuestions {
+            turn: &self.turn,
             journal: &self.journal,
         }
     }
@@ -213,6 +221,7 @@ impl Steps for Agent {
             return Ok(false);
         };
         self.briefing().tell_ended_jobs().await;
+        self.sandbox_questions().review_between_calls().await;
         self.watcher().follow_jobs().await;
         self.read_inbox(inbox).await
     }

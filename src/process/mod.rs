@@ -7,7 +7,7 @@ pub mod hooks;
 mod jobs;
 mod launch;
 mod login_shell;
-mod placeholder;
+
 mod sandbox;
 mod saved_output;
 mod shell;
@@ -18,7 +18,7 @@ pub use git::files_shown_by_git;
 pub use jobs::{Job, JobEnd, Jobs};
 pub use launch::{command, open_browser};
 pub use login_shell::user_path;
-pub use placeholder::Placeholder;
+
 pub use sandbox::{SandboxGuard, sandbox_problem};
 pub use shell::Shell;
 pub use tree::ProcessTree;

@@ -114,6 +114,6 @@ fn create(path: &Path) -> io::Result<File> {
 /// Output without escapes and tokens.
 pub fn readable(bytes: &[u8]) -> String {
     let mut plain = text::plain(&String::from_utf8_lossy(bytes));
-    secrets::scrub_in_place(&mut plain);
+    secrets::scrub_output(&mut plain);
     plain
 }

@@ -51,7 +51,12 @@ impl SessionManager {
         host: Arc<dyn Host>,
     ) -> Result<Arc<Session>, Error> {
         options.check()?;
-        let header = Header::new(options.cwd.clone(), options.additional.clone());
+        let mut header = Header::new(options.cwd.clone(), options.additional.clone());
+        let cwd = options.cwd.clone();
+        header.commit = disk::blocking(move || {
+            crate::settings::project::head_commit(&crate::base::paths::resolve(&cwd))
+        })
+        .await;
         let journal = Journal::new(
             host,
             Log::new(id.folder(&self.account.dirs.sessions()), header),

@@ -108,6 +108,7 @@ impl Session {
                     cwd,
                     additional,
                     saved_output,
+                    commit: journal.header().and_then(|header| header.commit),
                 },
                 servers,
             ),
@@ -242,12 +243,16 @@ impl Session {
         self.workspace.checkpoints.close();
         self.journal.save_pending().await;
         let project = self.setup.last_used.lock().take();
-        if let Some(project) = project {
-            let hooks = Hooks::new(&project, self.id, self.jobs.clone());
+        if let Some(project) = &project {
+            let hooks = Hooks::new(project, self.id, self.jobs.clone());
             let firing = hooks.fire(HookEvent::SessionEnd, None, || serde_json::json!({}));
             let _ = tokio::time::timeout(SESSION_END_HOOKS, firing).await;
         }
         tokio::join!(self.jobs.close(), self.setup.servers.close());
+        if let Some(project) = project.filter(|_| self.workspace.new_guarded.is_watching()) {
+            let (workspace, mode) = (self.workspace.clone(), self.journal.mode());
+            disk::blocking(move || workspace.new_guarded.close(&project, mode)).await;
+        }
     }
 
     /// Waits for the turns that came before.

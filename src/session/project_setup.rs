@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use crate::base::{disk, text};
 use crate::mcp::Servers;
-use crate::process::Placeholder;
+
 use crate::settings::instructions::Instructions;
 use crate::settings::locations::Dirs;
 use crate::settings::project::{Project, ServerSpec, TrustedSettings, WorkspaceRoots};
@@ -42,7 +42,6 @@ impl ProjectSetup {
     pub async fn load(&self, team: Arc<Team>) -> (Arc<Project>, Instructions) {
         let (dirs, roots) = (self.dirs.clone(), self.roots.clone());
         disk::blocking(move || {
-            Placeholder::sweep(&roots.cwd);
             let project = Project::load(dirs, roots, team, crate::tools::identities());
             let instructions = Instructions::load(&project);
             (Arc::new(project), instructions)

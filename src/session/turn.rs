@@ -83,7 +83,8 @@ impl Turn<'_> {
             return Err(Error::Invalid("The message is empty.".into()));
         }
 
-        if self.guard.memory.session_start.is_none() {
+        let is_first_turn = self.guard.memory.session_start.is_none();
+        if is_first_turn {
             let output = agent
                 .turn
                 .fire_hooks(self.journal, HookEvent::SessionStart, None, || json!({}))
@@ -119,7 +120,15 @@ impl Turn<'_> {
                 .prefetch(&agent.turn.env.project.policy().roots);
         }
 
+        if is_first_turn {
+            agent.sandbox_questions().review_after_kill().await;
+        }
+        if self.journal.mode() == Mode::Auto {
+            agent.sandbox_questions().prefetch();
+        }
+
         let stop = agent.run().await;
+        agent.sandbox_questions().review_between_calls().await;
         agent.watcher().turn_ends().await;
         self.journal.saved().await;
         self.workspace.remove_turn_log().await;
@@ -168,6 +177,7 @@ impl Turn<'_> {
             hooks,
             cancel: self.cancel.clone(),
             asking: Default::default(),
+            told_of_secrets: Default::default(),
         };
         let encoder = std::mem::take(&mut self.guard.memory.encoder);
         let chat = Chat::new(connection, self.session.0, self.journal.clone(), encoder);

@@ -20,6 +20,7 @@ use crate::permissions::ToolFamily;
 use crate::conversation::transcript::{Kind, Outcome};
 use crate::permissions::{Approval, Effect, ResolvedPath, Run, Script};
 use crate::process::{Job, JobEnd, Shell};
+use crate::settings::project::Project;
 
 /// With no timeout, a command that runs this long becomes a job.
 const BECOMES_A_JOB: Duration = Duration::from_secs(120);
@@ -60,6 +61,9 @@ struct Exec {
     /// Only after the sandbox got in the way: why this must run outside it
     #[serde(default)]
     unsandboxed: String,
+    /// In the sandbox: ask the user to let it read .env and other secret files
+    #[serde(default)]
+    secret_files: bool,
 }
 
 #[async_trait]
@@ -76,30 +80,15 @@ impl Tool for Exec {
                  (one hour). For a command that needs longer, leave it out.").into());
         }
         let (project, cwd) = (&env.project, env.project.place(&self.cwd));
-        let script = Script::parse(
-            &self.command,
-            Shell::get().syntax,
-            &cwd.real,
-            &project.dirs.home,
-        );
-        let places: Vec<_> = script
-            .files
-            .iter()
-            .map(|file| project.place(&file.path))
-            .collect();
-        let git_is_ordinary =
-            script.uses_git() && has_ordinary_git(&script, &places, project.root());
-        let unsandboxed = !self.unsandboxed.trim().is_empty();
-        let declared = Declared::new(
-            Kind::Execute,
-            &self.command,
-            vec![Effect::Run(Run {
-                script,
-                places,
-                git_is_ordinary,
-                unsandboxed,
-            })],
-        );
+        let mut run = describe_command(project, &self.command, &cwd.real);
+        run.unsandboxed = !self.unsandboxed.trim().is_empty();
+        run.git_is_ordinary &= !env
+            .workspace
+            .new_guarded
+            .may_be_planted(&project.root().join(".git"));
+        let unsandboxed = run.unsandboxed;
+        let declared = Declared::new(Kind::Execute, &self.command, vec![Effect::Run(run)]);
+
         let mut detail = text::code_block(&text::reveal_hidden(&self.command));
         if cwd.real != project.root() {
             detail += &format!(
@@ -113,7 +102,10 @@ impl Tool for Exec {
                 text::escape_markdown(&text::one_line(&self.unsandboxed, 300))
             );
         }
-        Ok(declared.with_detail(detail))
+        Ok(Declared {
+            wants_secret_files: self.secret_files,
+            ..declared.with_detail(detail)
+        })
     }
 
     async fn run(
@@ -245,6 +237,23 @@ impl Exec {
         }
         let started = cx.env.jobs.start(&self.command, command, guard);
         Ok(started.map_err(|error| format!("The command did not start: {error}"))?)
+    }
+}
+
+/// All that the policy needs to know of a command. It looks at paths.
+pub fn describe_command(project: &Project, command: &str, cwd: &Path) -> Run {
+    let script = Script::parse(command, Shell::get().syntax, cwd, &project.dirs.home);
+    let places: Vec<_> = script
+        .files
+        .iter()
+        .map(|file| project.place(&file.path))
+        .collect();
+    let git_is_ordinary = script.uses_git() && has_ordinary_git(&script, &places, project.root());
+    Run {
+        script,
+        places,
+        git_is_ordinary,
+        unsandboxed: false,
     }
 }
 

@@ -25,6 +25,7 @@ mod webfetch;
 mod write;
 
 pub use definition::ParsedCall;
+pub use exec::{definition as exec_definition, describe_command};
 pub use output::{FollowUp, Refusal, ToolError, ToolOutput};
 pub use tool::{Declared, Overlap, SubagentTask, ToolContext, ToolEnv, ToolServices};
 pub use toolbox::{Toolbox, draft_view, identities};

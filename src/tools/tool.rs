@@ -112,6 +112,8 @@ pub struct Declared {
     pub view: CallView,
     pub effects: Vec<Effect>,
     pub overlap: Overlap,
+    /// A sandboxed command asks to read the secret files.
+    pub wants_secret_files: bool,
 }
 
 /// Which of its neighbours in a round a call may run at the same time as.
@@ -136,6 +138,7 @@ impl Declared {
             view: CallView::new(kind, title.as_ref()),
             effects,
             overlap,
+            wants_secret_files: false,
         };
         declared.view.locations = declared
             .paths()

@@ -12,6 +12,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::buffers::{self, History, Source};
 use super::checkpoints::{Checkpoints, Found, Moment, Versions};
 use super::editor::{EditorFiles, Save};
+use super::new_guarded::NewGuarded;
 use super::snapshot::{Snapshot, load, store};
 use super::{Error, WriteLock};
 use crate::base::disk;
@@ -32,6 +33,7 @@ const MAX_REPLACED: usize = 8;
 pub struct Workspace {
     pub contents: Arc<Contents>,
     pub checkpoints: Arc<Checkpoints>,
+    pub new_guarded: NewGuarded,
     host: Arc<dyn Host>,
     editor: EditorFiles,
     locks: PathBuf,
@@ -61,6 +63,7 @@ impl Workspace {
             contents,
             replaced_by_commands: Mutex::default(),
             heartbeat: Mutex::default(),
+            new_guarded: NewGuarded::default(),
             editor: EditorFiles::new(host.clone()),
             host,
             locks,

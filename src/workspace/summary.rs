@@ -1,6 +1,7 @@
 //! What the model and the user are told of the changes that a scan found.
 
 use crate::base::paths;
+use crate::permissions::sensitive;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
@@ -141,7 +142,9 @@ impl<'a> Hidden<'a> {
     }
 
     fn has_path(&self, path: &Path) -> bool {
-        paths::is_under(path, &self.folders)
+        // A `.env` that is as committed now may have held secrets before.
+        sensitive::is_secret(path)
+            || paths::is_under(path, &self.folders)
             || !self
                 .project
                 .policy()

@@ -182,6 +182,7 @@ impl<'a> Authorizer<'a> {
             }
             Consent::Unattended => return Err(Refusal::NobodyToAsk(reason).into()),
             Consent::Always => self.remember(always).await,
+            Consent::SwitchToAuto => self.preparer.services.set_mode(Mode::Auto).await,
             Consent::Once => {}
         }
         self.answered = Some((reason, site_of(call)));

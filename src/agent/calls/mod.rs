@@ -7,3 +7,4 @@ mod prepare;
 mod verdict;
 
 pub use pipeline::{CallPipeline, FinishedCall};
+pub use verdict::verdict_on_command;

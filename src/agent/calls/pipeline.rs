@@ -11,11 +11,14 @@ use super::authorize::Authorizer;
 use super::prepare::{PreparedCall, Preparer};
 use super::verdict::Judgement;
 use crate::agent::context::TurnContext;
+use crate::agent::sandbox_questions::SandboxQuestions;
 use crate::agent::watcher::Watcher;
+use crate::base::disk;
 use crate::conversation::choices::Mode;
 use crate::conversation::journal::Journal;
 use crate::conversation::transcript::{Arguments, Call, CallKey, CallView, Entry, Kind, Outcome};
 use crate::permissions::Approval;
+use crate::permissions::Confinement;
 use crate::permissions::ToolFamily;
 use crate::process::hooks::HookEvent;
 use crate::tools::{FollowUp, Overlap, ToolError, ToolOutput, ToolServices, Toolbox};
@@ -231,7 +234,8 @@ impl<'a> CallPipeline<'a> {
             // After a kill, the session must show that the call had started.
             self.journal.saved().await;
         }
-        let is_watched = call.declared.runs_a_program_that_may_write();
+        let is_watched =
+            call.declared.runs_a_program_that_may_write() && !approval.changes_nothing();
         if is_watched {
             let could_undo = self
                 .turn
@@ -248,7 +252,7 @@ impl<'a> CallPipeline<'a> {
         }
 
         let mut output = self
-            .run(call, approval)
+            .run_guarded(call, approval)
             .await
             .unwrap_or_else(ToolOutput::from);
         if is_watched {
@@ -263,6 +267,50 @@ impl<'a> CallPipeline<'a> {
                 .await;
         }
         Ok(Some(output))
+    }
+
+    /// Runs the call with all that a sandbox needs before and after it.
+    async fn run_guarded(
+        &self,
+        call: &mut PreparedCall,
+        approval: &Approval,
+    ) -> Result<ToolOutput, ToolError> {
+        let questions = SandboxQuestions {
+            turn: self.turn,
+            journal: self.journal,
+        };
+        let Some(confinement) = approval.sandbox else {
+            if !approval.changes_nothing() && self.turn.env.workspace.new_guarded.is_watching() {
+                // What a job has made must not pass with what the user approved.
+                questions.review_between_calls().await;
+                let paths: Vec<_> = call
+                    .declared
+                    .paths()
+                    .into_iter()
+                    .map(|path| path.real)
+                    .collect();
+                let workspace = self.turn.env.workspace.clone();
+                disk::blocking(move || workspace.new_guarded.accept(&paths)).await;
+            }
+            return self.run(call, approval).await;
+        };
+        if call.declared.wants_secret_files {
+            questions
+                .ask_to_open_secrets(&call.key, &call.declared.view)
+                .await?;
+        }
+        if confinement == Confinement::Workspace {
+            questions.command_starts().await?;
+        }
+        let mut output = self
+            .run(call, approval)
+            .await
+            .unwrap_or_else(ToolOutput::from);
+        if confinement == Confinement::Workspace {
+            questions.command_ends(&mut output.outcome).await;
+        }
+        questions.tell_of_hidden_secrets(&mut output.outcome).await;
+        Ok(output)
     }
 
     async fn check_paths_are_unchanged(&self, call: &PreparedCall) -> Result<(), ToolError> {

@@ -8,9 +8,11 @@ use crate::agent::watcher::Watcher;
 use crate::base::disk;
 use crate::conversation::choices::Mode;
 use crate::conversation::journal::Journal;
+use crate::permissions::ToolIdentity;
 use crate::permissions::{Approval, Effect, Policy, Question, Script, Situation, Verdict};
-use crate::process;
+use crate::settings::project::Project;
 use crate::tools::Refusal;
+use crate::{process, tools};
 
 /// The policy's word on a call that it does not deny, and what that word rests on.
 pub struct Judgement {
@@ -41,25 +43,13 @@ impl Judgement {
         };
         let can_undo = !rests_on_undo
             || turn.cancel.run_until_cancelled(watcher.can_undo()).await != Some(false);
-        let mut situation = Situation {
+        let situation = Situation {
             mode,
             has_sandbox,
             can_undo,
             shows_hidden_files: false,
         };
-        let mut verdict = policy.judge(tool, effects, situation);
-
-        // Asking git runs it outside the sandbox, so that is done only where the command itself could run there.
-        if matches!(verdict, Verdict::Allow(_))
-            && !policy.sandbox_required
-            && let Some(script) = effects
-                .iter()
-                .find_map(Effect::script_showing_unnamed_files)
-            && git_may_show_hidden_files(script, turn, mode).await
-        {
-            situation.shows_hidden_files = true;
-            verdict = policy.judge(tool, effects, situation);
-        }
+        let verdict = judge(project, &policy, tool, effects, situation).await;
 
         let verdict = match verdict {
             Verdict::Allow(approval) => Ok(approval),
@@ -83,11 +73,58 @@ impl Judgement {
     }
 }
 
-async fn git_may_show_hidden_files(script: &Script, turn: &TurnContext, mode: Mode) -> bool {
+/// What a session in `mode` would make of `command`, where checkpoints follow the workspace.
+pub async fn verdict_on_command(project: &Arc<Project>, command: &str, mode: Mode) -> Verdict {
+    let effects = [Effect::Run(tools::describe_command(
+        project,
+        command,
+        project.root(),
+    ))];
+    let has_sandbox = (mode == Mode::Auto || project.team.sandbox_required)
+        && process::sandbox_problem().await.is_none();
+    let situation = Situation {
+        mode,
+        has_sandbox,
+        can_undo: true,
+        shows_hidden_files: false,
+    };
+    judge(
+        project,
+        &project.policy(),
+        &tools::exec_definition().identity,
+        &effects,
+        situation,
+    )
+    .await
+}
+
+async fn judge(
+    project: &Arc<Project>,
+    policy: &Policy,
+    tool: &ToolIdentity,
+    effects: &[Effect],
+    mut situation: Situation,
+) -> Verdict {
+    let verdict = policy.judge(tool, effects, situation);
+    // Asking git runs it outside the sandbox, so that is done only where the command itself could run there.
+    if matches!(verdict, Verdict::Allow(_))
+        && !policy.sandbox_required
+        && let Some(script) = effects
+            .iter()
+            .find_map(Effect::script_showing_unnamed_files)
+        && git_may_show_hidden_files(script, project.clone(), situation.mode).await
+    {
+        situation.shows_hidden_files = true;
+        return policy.judge(tool, effects, situation);
+    }
+    verdict
+}
+
+async fn git_may_show_hidden_files(script: &Script, project: Arc<Project>, mode: Mode) -> bool {
     let Some(files) = process::files_shown_by_git(script, mode).await else {
         return mode != Mode::Bypass;
     };
-    let project = turn.env.project.clone();
+
     disk::blocking(move || {
         let policy = project.policy();
         files

@@ -10,7 +10,6 @@ use std::path::Path;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
-use super::placeholder::Placeholder;
 use super::shell::Shell;
 use crate::base::{disk, paths, text};
 use crate::permissions::SandboxSpec;
@@ -58,7 +57,6 @@ const MAX_GUARDED: usize = 1000;
 pub struct SandboxGuard {
     /// How a failure that the sandbox caused would show in the output, in lower case.
     pub(super) signs: Vec<String>,
-    _placeholders: Vec<Placeholder>,
 }
 
 /// Why this machine has no sandbox, if it has none. Found by trying it once.
@@ -121,7 +119,7 @@ impl SandboxSpec {
         let caches = self.scratch.join("cache");
         disk::create_private_dir(&temporary)?;
         disk::create_private_dir(&caches)?;
-        let mut placeholders = Vec::new();
+
         let mut command;
         if cfg!(target_os = "macos") {
             command = process::command("/usr/bin/sandbox-exec", cwd).await;
@@ -129,11 +127,6 @@ impl SandboxSpec {
                 .args(seatbelt::arguments(self, &temporary))
                 .env("TMPDIR", &temporary);
         } else {
-            placeholders.extend(
-                self.read_only
-                    .iter()
-                    .filter_map(|path| Placeholder::at(path)),
-            );
             command = process::command("bwrap", cwd).await;
             command
                 .args(bubblewrap::arguments(self, &temporary, cwd))
@@ -158,7 +151,6 @@ impl SandboxSpec {
             command,
             SandboxGuard {
                 signs: SIGNS.map(String::from).into_iter().chain(names).collect(),
-                _placeholders: placeholders,
             },
         ))
     }

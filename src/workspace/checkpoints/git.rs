@@ -9,7 +9,6 @@ use parking_lot::Mutex;
 use sha1::{Digest as _, Sha1};
 
 use crate::base::text::Digest;
-use crate::base::{disk, paths};
 use crate::conversation::store::{ContentError, Contents, GitBlob, Kept};
 use crate::process;
 
@@ -57,16 +56,6 @@ impl Blobs {
             .binary_search_by(|(start, _)| start[..].cmp(&id[..10]))
             .ok()?;
         Some((id, self.known[at].1))
-    }
-}
-
-/// Where the repository that is checked out in `folder` keeps its objects.
-pub fn git_folder(folder: &Path) -> PathBuf {
-    let own = folder.join(".git");
-    let pointer = disk::read_text(&own).ok().flatten().unwrap_or_default();
-    match pointer.strip_prefix("gitdir:") {
-        Some(elsewhere) => paths::resolve(&folder.join(elsewhere.trim())),
-        None => own,
     }
 }
 

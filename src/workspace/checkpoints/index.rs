@@ -4,7 +4,7 @@ use crate::base::text::Digest;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::git::{self, Blobs};
+use super::git::Blobs;
 use super::listing;
 use super::scan::{Found, Pass, Problem, Scan, Surroundings};
 use super::stat::Stat;
@@ -49,7 +49,7 @@ impl Index {
 
         let mut git_folders = Vec::new();
         for (root, tree) in &trees {
-            git_folders.extend(paths::repository_root(root).map(git::git_folder));
+            git_folders.extend(paths::repository_root(root).map(paths::git_folder));
             add_nested_repositories(root, tree, &mut git_folders);
         }
         let mut blobs = Blobs::default();
@@ -148,7 +148,7 @@ fn add_nested_repositories(path: &Path, folder: &Folder, git_folders: &mut Vec<P
     for (name, inner) in folder.folders() {
         let path = path.join(name);
         if inner.is_repository {
-            let git_folder = git::git_folder(&path);
+            let git_folder = paths::git_folder(&path);
             if !git_folder.starts_with(&path) || inner.unread_size() > MAX_COPIED_REPOSITORY {
                 git_folders.push(git_folder);
             }

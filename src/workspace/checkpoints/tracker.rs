@@ -13,8 +13,7 @@ use super::scan::{Found, Problem, Surroundings};
 use crate::base::text::Digest;
 use crate::base::{disk, paths};
 use crate::conversation::store::{ContentError, Contents, TurnLog};
-use crate::conversation::transcript::Form;
-use crate::process::Placeholder;
+
 use crate::settings::locations::Dirs;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -171,11 +170,6 @@ impl Checkpoints {
                 ..Found::default()
             };
         }
-        // The sandbox puts empty folders in the place of control files for as long as a command runs.
-        found.changes.retain(|change| {
-            change.form != Form::Folder
-                || change.mode.or(change.mode_after) != Some(Placeholder::MODE)
-        });
         let mut note = || {
             self.turn_log.add_changes(&found.changes)?;
             let baseline = if will_watch && found.problem.is_none() {
