@@ -66,8 +66,37 @@ pub enum Command {
     Run(RunOptions),
     /// Check each link from the editor's entry to the model
     Doctor(DoctorOptions),
+    /// Check what would happen to a command here, and keep or forget rules
+    #[command(subcommand)]
+    Permissions(PermissionsCommand),
     /// Print a completion script
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+pub enum PermissionsCommand {
+    /// Say whether a command would run, ask or be denied. Nothing is run
+    Check {
+        #[command(flatten)]
+        format: Format,
+        #[command(flatten)]
+        command: CommandToJudge,
+    },
+    /// Keep the rule that "always" would keep for a command
+    Allow(CommandToJudge),
+    /// Show every rule in force, with its source
+    List,
+    /// Take back one "always", spelled as `list` shows it
+    Forget { rule: String },
+}
+
+#[derive(clap::Args)]
+pub struct CommandToJudge {
+    #[arg(long, value_parser = one_of::<Mode>(), ignore_case = true)]
+    pub mode: Option<Mode>,
+    /// The shell command, best in one pair of quotes
+    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    pub words: Vec<String>,
 }
 
 #[derive(Clone, Copy, clap::Args)]

@@ -7,6 +7,7 @@ mod failure;
 mod json;
 mod logging;
 mod output;
+mod permissions;
 mod register;
 mod run;
 mod terminal;
@@ -98,6 +99,7 @@ async fn execute(
         Command::Status(format) => account::status(account, format).await,
         Command::Models(format) => account::models(account, format).await,
         Command::Usage(format) => account::usage(account, format).await,
+        Command::Permissions(command) => permissions::run(account, command).await,
         Command::Doctor(options) => doctor::run(account, options).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

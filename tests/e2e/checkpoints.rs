@@ -10,7 +10,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
-fn shell(world: &World, script: &str) {
+pub fn shell(world: &World, script: &str) {
     let identity = "git() { command git -c user.name=t -c user.email=t@example.com \"$@\"; }";
     let mut command = std::process::Command::new("sh");
     command

@@ -35,6 +35,7 @@ mod models;
 mod permissions;
 mod protocol;
 mod sandbox;
+mod sandbox_files;
 mod second_thoughts;
 mod sign_in;
 mod store;

@@ -20,7 +20,7 @@ fn a_sandboxed_command_writes_only_the_workspace_and_reads_no_secret() {
     }
     let mut session = world.session();
     let writes = exec(
-        "echo x >fine; echo x >$TMPDIR/t && echo TEMP-OK; for f in .git/config .devin/config.json .mcp.json ~/x; \
+        "echo x >fine; echo x >$TMPDIR/t && echo TEMP-OK; for f in .git/config ~/x; \
          do mkdir -p $(dirname $f); echo x >$f && echo WROTE; done",
     );
     let reads = exec(
@@ -102,29 +102,6 @@ fn without_a_sandbox_auto_says_so_and_asks() {
     );
     holds!(session.text(), "no sandbox here", "bubblewrap");
     assert_eq!(session.editor.permissions().len(), 1);
-}
-
-#[test]
-fn the_guards_of_a_killed_agent_hide_no_rules_and_are_swept() {
-    let mut world = world();
-    world.write(".git/HEAD", "");
-    world.write(
-        ".devin/config.json",
-        r#"{ "permissions": { "deny": ["Exec(touch)"] } }"#,
-    );
-    world.write("app/a", "");
-    world.cwd.push("app");
-    let mut session = world.session();
-    let job = (
-        "exec",
-        json!({ "command": "sleep 600", "background": true }),
-    );
-    world.use_tools(session.set("mode", "auto"), [job]);
-    world.use_tools(&mut session, [exec("touch made")]);
-    assert!(world.exists(".vscode") && !world.exists("made"));
-    session.editor.kill();
-    world.session().say("Hi");
-    assert_eq!(std::fs::read_dir(&world.cwd).unwrap().count(), 1);
 }
 
 #[test]

@@ -128,7 +128,7 @@ impl Editor {
             }
             (Some(method), _) if method == self.ignores => None,
 (Some("session/request_permission"), _) => (self.decide)(params).map(|kind| {
-                let option = params["options"].as_array().unwrap().iter().find(|option| option["kind"] == kind);
+                let option = params["options"].as_array().unwrap().iter().find(|option| option["kind"] == kind || option["optionId"] == kind);
                 json!({
                     "outcome": { "outcome": "selected", "optionId": option.map_or(&json!("not offered"), |option| &option["optionId"]) },
                 })

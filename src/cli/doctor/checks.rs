@@ -186,8 +186,10 @@ pub async fn team(client: &Arc<AccountClient>) -> Finding {
 }
 
 pub fn project(account: &Account) -> std::io::Result<Project> {
+    let cwd = std::env::current_dir()?;
     let roots = WorkspaceRoots {
-        cwd: std::env::current_dir()?,
+        commit: crate::settings::project::head_commit(&cwd),
+        cwd,
         additional: Vec::new(),
         saved_output: account.dirs.sessions(),
     };

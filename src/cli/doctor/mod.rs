@@ -8,6 +8,7 @@ use std::io::Write;
 use std::sync::Arc;
 use std::time::Instant;
 
+pub use checks::project;
 use finding::{Finding, Mark};
 use serde::Serialize;
 

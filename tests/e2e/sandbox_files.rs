@@ -1,0 +1,169 @@
+//! Secret files in the sandbox, and guarded files that its commands make.
+
+use super::checkpoints::shell;
+use super::*;
+
+fn in_auto(world: &World, answer: &'static str) -> Session {
+    let mut session = world.session();
+    session.set("mode", "auto").answer_with(answer);
+    session
+}
+
+#[test]
+fn a_guarded_file_that_a_command_makes_waits_for_approval() {
+    let world = world();
+    world.write(
+        "make",
+        "ls -A; mkdir -p deep/.vscode; echo x > deep/.vscode/tasks.json; echo '*' > .devinignore",
+    );
+    let [refused] = world.use_tools(&mut in_auto(&world, "reject_once"), [exec("sh make")]);
+    assert!(
+        refused.prompt.starts_with("make\n[exit code 0]"),
+        "{}",
+        refused.prompt
+    );
+    holds!(refused.prompt, "deep/.vscode is set aside");
+    assert!(!world.exists("deep/.vscode") && !world.exists(".devinignore"));
+
+    let mut session = in_auto(&world, "allow_once");
+    world.use_tools(&mut session, [exec("sh make")]);
+    assert_eq!(
+        (
+            world.read("deep/.vscode/tasks.json"),
+            session.editor.permissions().len()
+        ),
+        ("x\n".into(), 1)
+    );
+}
+
+#[test]
+fn a_new_repository_stays_unless_it_can_run_something() {
+    let world = world();
+    world.write("make", "for r in plain hooked set; do git init -q $r; done; mkdir -p hooked/.git/hooks; touch hooked/.git/hooks/pre-commit; git -C set config core.fsmonitor x");
+    world.use_tools(&mut in_auto(&world, "reject_once"), [exec("sh make")]);
+    assert_eq!(
+        ["plain/.git", "hooked/.git", "set/.git"].map(|name| world.exists(name)),
+        [true, false, false]
+    );
+}
+
+#[test]
+fn what_a_job_made_before_a_kill_is_set_aside_at_the_next_start() {
+    let world = world();
+    world.write(
+        "plant",
+        "while [ ! -e go ]; do sleep 0.02; done; touch .envrc; sleep 600",
+    );
+    let mut session = in_auto(&world, "allow_once");
+    let job = ("exec", json!({ "command": "sh plant", "background": true }));
+    world.use_tools(&mut session, [job, write(".mcp.json", "{}")]);
+    assert_eq!(
+        (world.read(".mcp.json"), session.editor.permissions().len()),
+        ("{}".into(), 1)
+    );
+    world.write("go", "");
+    wait_for("the job", || world.exists(".envrc"));
+    session.editor.kill();
+    in_auto(&world, "reject_once").say("Hi");
+    assert!(!world.exists(".envrc") && world.exists(".mcp.json"));
+}
+
+#[test]
+fn secret_files_are_named_and_one_answer_opens_them_with_values_masked() {
+    let world = world();
+    world.write(".env", "PORT=3000\nDB_PASSWORD=hunter2\n");
+    world.write("start", "cat .e*nv");
+    let mut session = in_auto(&world, "allow_always");
+    let asking = (
+        "exec",
+        json!({ "command": "sh start", "secret_files": true }),
+    );
+    let [blind, opened] = world.use_tools(&mut session, [exec("sh start"), asking]);
+    holds!(blind.prompt, "read as empty: .env");
+    lacks!(blind.prompt, "3000");
+    holds!(session.text(), "as empty");
+    let [later] = world.use_tools(&mut in_auto(&world, "reject_once"), [exec("sh start")]);
+    for result in [opened, later] {
+        holds!(result.prompt, "PORT=3000", "DB_PASSWORD=[secret removed]");
+    }
+}
+
+#[test]
+fn an_env_file_is_no_secret_only_as_the_first_commit_of_the_session_has_it() {
+    let world = world();
+    shell(
+        &world,
+        "git init -q; echo PLAIN | tee .env.test > .env.changed; git add -A; git commit -qm one; echo HIDDEN >> .env.changed",
+    );
+    let mut session = in_auto(&world, "reject_once");
+    shell(
+        &world,
+        "echo HIDDEN > .env.later; git add .env.later; git commit -qm two",
+    );
+    let results = world.use_tools(
+        &mut session,
+        [".env.test", ".env.changed", ".env.later"].map(read),
+    );
+    assert_eq!(
+        results.map(|result| result.tool_result_is_error),
+        [false, true, true]
+    );
+}
+
+#[test]
+fn a_session_in_one_package_reads_its_repository_but_no_secret_in_it() {
+    let mut world = world();
+    world.write(".git/HEAD", "");
+    world.write("README.md", "PLAIN");
+    world.write("api/.env", "HIDDEN");
+    world.write("web/look", "cat ../README.md ../api/.e*");
+    world.cwd.push("web");
+    let mut session = in_auto(&world, "reject_once");
+    for result in world.use_tools(&mut session, [read("../README.md"), exec("sh look")]) {
+        holds!(result.prompt, "PLAIN");
+        lacks!(result.prompt, "HIDDEN");
+    }
+}
+
+#[test]
+fn approving_a_plan_can_switch_to_auto() {
+    let world = world();
+    let mut session = world.session();
+    session.set("mode", "plan").answer_with("auto");
+    world.use_tools(
+        &mut session,
+        [("exit_plan_mode", json!({ "plan": "Do it" }))],
+    );
+    assert_eq!(session.option("mode")["currentValue"], "auto");
+}
+
+#[test]
+fn the_command_line_tells_a_verdict_and_keeps_and_forgets_a_rule() {
+    let world = world();
+    let run = |words: &[&str]| world.run(&[&["permissions"], words].concat(), "");
+    let check = |command| {
+        serde_json::from_str::<Value>(&run(&["check", "--json", command]).stdout).unwrap()
+    };
+    world.write(
+        ".devin/config.json",
+        r#"{ "permissions": { "deny": ["Exec(rm)"] } }"#,
+    );
+    assert_eq!(
+        ["ls", "touch made", "rm a"].map(|command| check(command)["verdict"].clone()),
+        ["allow", "ask", "deny"]
+    );
+    assert!(!world.exists("made"));
+    run(&["allow", "cargo test --lib"]);
+    assert_eq!(check("cargo test --doc")["verdict"], "allow");
+    holds!(
+        run(&["list"]).stdout,
+        "Exec(cargo test)",
+        "Exec(rm)",
+        "this repository"
+    );
+    assert_eq!(
+        ["Exec(rm)", "Exec(cargo test)"].map(|rule| run(&["forget", rule]).code),
+        [Some(2), Some(0)]
+    );
+    assert_eq!(check("cargo test --doc")["verdict"], "ask");
+}
