@@ -411,7 +411,7 @@ fn a_window_keeps_the_mode_that_it_shows() {
 #[test]
 fn small_edits_at_both_ends_of_a_large_file_store_only_their_lines() {
     let world = world();
-    let middle = format!("{}\n", "unchanged ".repeat(100)).repeat(300);
+    let middle = format!("{}\n", "unchanged ".repeat(20)).repeat(1500);
     world.write("big", format!("v1\n{middle}v1\n"));
     let mut session = world.session();
     let input =
