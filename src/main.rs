@@ -17,6 +17,7 @@ mod workspace;
 fn main() -> std::process::ExitCode {
     base::memory::return_large_buffers();
     process::ProcessTree::become_watchdog_if_asked();
+    process::hide_files_if_asked();
     cli::main()
 }
 

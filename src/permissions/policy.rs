@@ -86,6 +86,8 @@ pub struct Policy {
     pub roots: Vec<PathBuf>,
     /// Read as freely as the workspace.
     pub libraries: Vec<PathBuf>,
+    /// Shared with sandboxed commands, and as free as the workspace.
+    pub temporary: PathBuf,
     /// The Devin credentials.
     pub credentials: Vec<PathBuf>,
     /// `~/.ssh` and the like, and where their links lead.
@@ -117,6 +119,7 @@ impl Policy {
             }
             _ if path.ignored => PathClass::Ignored,
             Access::Read if self.is_secret(path) => PathClass::Secret,
+            _ if real.starts_with(&self.temporary) => PathClass::Workspace,
             Access::Write if self.is_control(path) => PathClass::Control,
             _ if is_under(real, &self.roots) => PathClass::Workspace,
             Access::Read if is_under(real, &self.libraries) => PathClass::Library,

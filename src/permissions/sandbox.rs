@@ -25,6 +25,8 @@ pub struct SandboxSpec {
     pub pinned: BTreeSet<PathBuf>,
     /// Inside a hidden folder, and readable all the same.
     pub saved_output: PathBuf,
-    /// Holds the workspace's own temporary folder and build caches.
+    /// Holds the workspace's own build caches, and what its commands wrote over the real ones.
     pub scratch: PathBuf,
+    /// The temporary folder that [`Confinement::Workspace`] shares with the file tools. On Linux it is its `/tmp`.
+    pub temporary: PathBuf,
 }

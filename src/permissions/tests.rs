@@ -57,6 +57,7 @@ fn policy(allow: &[&str], deny: &[&str]) -> Policy {
         ignore_files: Vec::new(),
         command_cap: CommandCap::Any,
         sandbox_required: false,
+        temporary: "/scratch/tmp".into(),
     }
 }
 

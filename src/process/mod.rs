@@ -19,6 +19,6 @@ pub use jobs::{Job, JobEnd, Jobs};
 pub use launch::{command, open_browser};
 pub use login_shell::user_path;
 
-pub use sandbox::{SandboxGuard, sandbox_problem};
+pub use sandbox::{SandboxGuard, hide_files_if_asked, sandbox_is_proven, sandbox_problem};
 pub use shell::Shell;
 pub use tree::ProcessTree;

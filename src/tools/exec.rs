@@ -68,7 +68,7 @@ struct Exec {
 
 #[async_trait]
 impl Tool for Exec {
-    fn declare(&self, env: &ToolEnv, _: Mode) -> Result<Declared, ToolError> {
+    fn declare(&self, env: &ToolEnv, mode: Mode) -> Result<Declared, ToolError> {
         if self.command.trim().is_empty() || self.command.len() > MAX_COMMAND {
             return Err("The command is empty, or longer than 120 KiB. Put a long script in a file with write.".into());
         }
@@ -79,7 +79,7 @@ impl Tool for Exec {
                 "`timeout` is in seconds, not milliseconds, and {seconds} is over the limit of {MAX_TIMEOUT_SECONDS} \
                  (one hour). For a command that needs longer, leave it out.").into());
         }
-        let (project, cwd) = (&env.project, env.project.place(&self.cwd));
+        let (project, cwd) = (&env.project, env.place(&self.cwd, mode));
         let mut run = describe_command(project, &self.command, &cwd.real);
         run.unsandboxed = !self.unsandboxed.trim().is_empty();
         run.git_is_ordinary &= !env
@@ -206,7 +206,7 @@ impl Exec {
             cx.services.mode(),
         );
         let look = move |env: &ToolEnv| {
-            let folder = env.project.place(folder);
+            let folder = env.place(folder, mode);
             // Resolved, a mapped drive on Windows becomes a network path, in which batch files do not run.
             let cwd = if confinement.is_some() {
                 &folder.real
@@ -224,7 +224,14 @@ impl Exec {
         let (cwd, sandbox) = cx.blocking(look).await?;
 
         let (command, guard) = match sandbox {
-            None => (Shell::get().command(&self.command, &cwd).await, None),
+            None => {
+                let mut command = Shell::get().command(&self.command, &cwd).await;
+                let shared = &cx.env.project.policy().temporary;
+                if mode == Mode::Auto && shared.is_dir() {
+                    command.env("TMPDIR", shared);
+                }
+                (command, None)
+            }
             Some(sandbox) => {
                 let (command, guard) = sandbox.command(&self.command, &cwd).await.map_err(|error| {
                     format!("The sandbox cannot be set up: {error}. Set `unsandboxed` to ask the user instead.")

@@ -159,7 +159,7 @@ impl<T: JsonSchema> JsonSchema for Editing<T> {
 
 #[async_trait]
 impl<T: FileEdit> Tool for Editing<T> {
-    fn declare(&self, env: &ToolEnv, _: Mode) -> Result<Declared, ToolError> {
+    fn declare(&self, env: &ToolEnv, mode: Mode) -> Result<Declared, ToolError> {
         let (mut names, mut effects, mut distinct) = (Vec::new(), Vec::new(), HashSet::new());
         for given in self.edit.paths()? {
             if given.ends_with(std::path::is_separator) {
@@ -167,7 +167,7 @@ impl<T: FileEdit> Tool for Editing<T> {
                     format!("{given} names a folder. Write a file in it, and it is made.").into(),
                 );
             }
-            let path = env.project.place(&given);
+            let path = env.place(&given, mode);
             if !distinct.insert(path.real.clone()) {
                 return Err(format!(
                     "The call names {given} twice. Put all its changes in one place."

@@ -71,7 +71,7 @@ impl Glob {
 
 #[async_trait]
 impl Tool for Glob {
-    fn declare(&self, env: &ToolEnv, _: Mode) -> Result<Declared, ToolError> {
+    fn declare(&self, env: &ToolEnv, mode: Mode) -> Result<Declared, ToolError> {
         let title = format!(
             "Find {}",
             Path::new(&self.path).join(&self.pattern).display()
@@ -81,7 +81,7 @@ impl Tool for Glob {
             title,
             vec![Effect::File(
                 Access::Read,
-                env.project.place(self.split(env).0),
+                env.place(self.split(env).0, mode),
             )],
         ))
     }

@@ -77,8 +77,8 @@ pub async fn search(
 
 #[async_trait]
 impl Tool for Grep {
-    fn declare(&self, env: &ToolEnv, _: Mode) -> Result<Declared, ToolError> {
-        let path = env.project.place(&self.path);
+    fn declare(&self, env: &ToolEnv, mode: Mode) -> Result<Declared, ToolError> {
+        let path = env.place(&self.path, mode);
         let mut title = format!("Search for {}", self.pattern);
         if env.name_of(&path) != "." {
             title += &format!(" in {}", env.name_of(&path));

@@ -59,8 +59,8 @@ struct Read {
 
 #[async_trait]
 impl Tool for Read {
-    fn declare(&self, env: &ToolEnv, _: Mode) -> Result<Declared, ToolError> {
-        let place = env.project.place(&self.path);
+    fn declare(&self, env: &ToolEnv, mode: Mode) -> Result<Declared, ToolError> {
+        let place = env.place(&self.path, mode);
         let mut declared = Declared::new(
             Kind::Read,
             format!("Read {}", env.name_of(&place)),

@@ -48,6 +48,15 @@ pub struct ToolEnv {
 }
 
 impl ToolEnv {
+    /// Where a path from the model leads. In `auto`, `/tmp` is the one that commands see.
+    pub fn place(&self, path: impl AsRef<Path>, mode: Mode) -> ResolvedPath {
+        if mode == Mode::Auto && crate::process::sandbox_is_proven() {
+            self.project.place_beside_sandbox(path)
+        } else {
+            self.project.place(path)
+        }
+    }
+
     /// What to call a path in a title or a result.
     pub fn name_of(&self, path: &ResolvedPath) -> String {
         self.project.shorten(&path.given)

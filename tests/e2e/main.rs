@@ -36,6 +36,7 @@ mod permissions;
 mod protocol;
 mod sandbox;
 mod sandbox_files;
+mod sandbox_view;
 mod second_thoughts;
 mod sign_in;
 mod store;

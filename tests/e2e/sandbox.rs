@@ -169,7 +169,7 @@ fn a_folder_cannot_be_renamed_out_from_under_a_rule() {
 fn a_command_starts_again_if_a_path_to_cover_vanished_first() {
     let mut world = world();
     let fails_once = format!(
-        "#!/bin/sh\ncase $* in *--chdir*) mkdir ~/tried 2>/dev/null && echo \"bwrap: Can't create file\" && exit 1; esac\n\
+        "#!/bin/sh\ncase $* in *--chdir*log) mkdir ~/tried 2>/dev/null && echo \"bwrap: Can't create file\" && exit 1; esac\n\
          exec {} \"$@\"",
         which::which("bwrap").unwrap().display()
     );

@@ -1,18 +1,27 @@
 //! The OS sandbox: bubblewrap on Linux, `sandbox-exec` on macOS, and none on Windows.
 
 mod bubblewrap;
+mod caches;
+mod many_files;
+mod proof;
 mod seatbelt;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
+mod visible;
 
-use crate::process;
+use std::fs::File;
 use std::io;
 use std::path::Path;
 
+use tempfile::TempDir;
 use tokio::process::Command;
-use tokio::sync::OnceCell;
 
 use super::shell::Shell;
-use crate::base::{disk, paths, text};
-use crate::permissions::SandboxSpec;
+use crate::base::{disk, paths};
+use crate::permissions::{Confinement, SandboxSpec};
+use caches::Caches;
+pub use many_files::hide_files_if_asked;
+pub use proof::{sandbox_is_proven, sandbox_problem};
 
 /// What a program prints when the sandbox stops it, in lower case.
 const SIGNS: [&str; 16] = [
@@ -33,15 +42,6 @@ const SIGNS: [&str; 16] = [
     "eai_again",
     "econnrefused",
 ];
-const CACHE_VARIABLES: [&str; 7] = [
-    "XDG_CACHE_HOME",
-    "npm_config_cache",
-    "GOCACHE",
-    "PIP_CACHE_DIR",
-    "UV_CACHE_DIR",
-    "CCACHE_DIR",
-    "CLANG_MODULE_CACHE_PATH",
-];
 /// These lead to services that would act for the command, outside the sandbox.
 const SOCKET_VARIABLES: [&str; 4] = [
     "SSH_AUTH_SOCK",
@@ -57,50 +57,9 @@ const MAX_GUARDED: usize = 1000;
 pub struct SandboxGuard {
     /// How a failure that the sandbox caused would show in the output, in lower case.
     pub(super) signs: Vec<String>,
-}
 
-/// Why this machine has no sandbox, if it has none. Found by trying it once.
-pub async fn sandbox_problem() -> Option<&'static str> {
-    static PROBLEM: OnceCell<Option<String>> = OnceCell::const_new();
-    let probe = async || {
-        let (program, arguments, advice): (_, &[&str], _) = match std::env::consts::OS {
-            "linux" => (
-                "bwrap",
-                &[
-                    "--ro-bind",
-                    "/",
-                    "/",
-                    "--proc",
-                    "/proc",
-                    "--unshare-net",
-                    "--unshare-pid",
-                    "true",
-                ],
-                "install bubblewrap",
-            ),
-            "macos" => (
-                "/usr/bin/sandbox-exec",
-                &["-p", "(version 1)(allow default)", "/usr/bin/true"],
-                "it comes with macOS",
-            ),
-            _ => return Some("this system has none that the agent can use".to_owned()),
-        };
-        let mut command = process::command(program, Path::new("/")).await;
-        match command
-            .args(arguments)
-            .stderr(std::process::Stdio::piped())
-            .output()
-            .await
-        {
-            Ok(output) if output.status.success() => None,
-            Ok(output) => Some(text::one_line(
-                &String::from_utf8_lossy(&output.stderr),
-                200,
-            )),
-            Err(_) => Some(format!("{program} was not found; {advice}")),
-        }
-    };
-    PROBLEM.get_or_init(probe).await.as_deref()
+    _overlay_lock: Option<File>,
+    _throwaway: Option<TempDir>,
 }
 
 impl SandboxSpec {
@@ -110,34 +69,39 @@ impl SandboxSpec {
                 "rules and ignore files name over 1,000 separate paths, which is more than it can guard",
             ));
         }
-        // A socket's path has 104 bytes on macOS, so the folder there must have a short one.
-        let temporary = if cfg!(target_os = "macos") {
-            seatbelt::system_temporary().join("cascade-acp")
-        } else {
-            self.scratch.join("tmp")
+        let caches = match self.confinement {
+            Confinement::ReadOnly => Caches::default(),
+            Confinement::Workspace => Caches::prepare(self).await?,
         };
-        let caches = self.scratch.join("cache");
-        disk::create_private_dir(&temporary)?;
-        disk::create_private_dir(&caches)?;
+        self.confine(script, cwd, caches).await
+    }
+
+    async fn confine(
+        &self,
+        script: &str,
+        cwd: &Path,
+        caches: Caches,
+    ) -> io::Result<(Command, SandboxGuard)> {
+        disk::create_private_dir(&self.temporary)?;
+        disk::create_private_dir(&caches::private_folder(self))?;
+        let mut throwaway = None;
 
         let mut command;
         if cfg!(target_os = "macos") {
-            command = process::command("/usr/bin/sandbox-exec", cwd).await;
-            command
-                .args(seatbelt::arguments(self, &temporary))
-                .env("TMPDIR", &temporary);
+            let temporary = match self.confinement {
+                Confinement::ReadOnly => paths::resolve(throwaway.insert(TempDir::new()?).path()),
+                Confinement::Workspace => self.temporary.clone(),
+            };
+            command = seatbelt::command(self, &temporary, cwd).await;
         } else {
-            command = process::command("bwrap", cwd).await;
-            command
-                .args(bubblewrap::arguments(self, &temporary, cwd))
-                .env("TMPDIR", "/tmp");
+            command = bubblewrap::command(self, &caches, cwd).await?;
         }
         let shell = Shell::get();
         shell.pass(
             script,
             command.arg(&shell.program).env("CARGO_NET_OFFLINE", "true"),
         );
-        command.envs(CACHE_VARIABLES.map(|name| (name, caches.join(name.to_lowercase()))));
+        command.envs(caches.variables);
         for name in SOCKET_VARIABLES {
             command.env_remove(name);
         }
@@ -151,6 +115,9 @@ impl SandboxSpec {
             command,
             SandboxGuard {
                 signs: SIGNS.map(String::from).into_iter().chain(names).collect(),
+
+                _overlay_lock: caches.lock,
+                _throwaway: throwaway,
             },
         ))
     }

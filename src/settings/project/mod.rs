@@ -9,6 +9,8 @@ mod loaded;
 mod policy;
 mod sandbox;
 mod secret_values;
+mod shared_tmp;
+mod temporary;
 mod trust;
 mod trusted_settings;
 

@@ -65,6 +65,7 @@ impl PolicySources<'_> {
             pattern_roots: self.pattern_roots(root),
             roots: self.roots.to_vec(),
             libraries: self.libraries(),
+            temporary: super::temporary::folder(dirs, root),
             credentials: credentials.map(|path| paths::resolve(&path)).collect(),
             key_stores: links::key_stores(&dirs.home),
             control: control.iter().map(|path| paths::resolve(path)).collect(),

@@ -64,6 +64,7 @@ impl Project {
             pinned: BTreeSet::new(),
             saved_output: paths::resolve(&self.roots.saved_output),
             scratch: paths::resolve(&scratch.join(workspace_key(self.root()).as_str())),
+            temporary: policy.temporary.clone(),
         };
 
         spec.pinned = self.folders_to_pin(&policy, mode, &spec);
