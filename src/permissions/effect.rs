@@ -1,9 +1,11 @@
 //! What a call declares that it will do.
 
+use std::path::PathBuf;
+
 use url::Url;
 
 use super::path::{Access, ResolvedPath};
-use super::shell::{CommandKind, Script};
+use super::shell::Script;
 
 #[derive(Clone)]
 pub enum Effect {
@@ -26,12 +28,25 @@ pub struct Run {
     pub script: Script,
     /// One place for each of the script's files.
     pub places: Vec<ResolvedPath>,
+    /// For each place that is read outside the workspace, the repository or folder that holds it.
+    pub surroundings: Vec<Option<PathBuf>>,
     /// Git would work on the workspace's own repository, and not on one that a clone or an edit could plant.
     pub git_is_ordinary: bool,
     pub unsandboxed: bool,
 }
 
+impl Run {
+    pub(super) fn is_unproven_read(&self) -> bool {
+        self.script.seems_to_read() && !self.script.changes_nothing()
+    }
+}
+
 impl Effect {
+    /// Whether a sandbox would let this run unasked in any mode.
+    pub fn is_unproven_read(&self) -> bool {
+        self.run().is_some_and(Run::is_unproven_read)
+    }
+
     pub(super) fn run(&self) -> Option<&Run> {
         if let Self::Run(run) = self {
             Some(run)
@@ -43,12 +58,7 @@ impl Effect {
     /// The script, if the workspace's own git would print files that it does not name.
     pub fn script_showing_unnamed_files(&self) -> Option<&Script> {
         let run = self.run()?;
-        let shows_content = run
-            .script
-            .parts
-            .iter()
-            .any(|part| part.kind == CommandKind::GitContent);
-        if shows_content && run.git_is_ordinary {
+        if run.script.shows_git_content() && run.git_is_ordinary {
             Some(&run.script)
         } else {
             None

@@ -10,6 +10,10 @@ pub enum Grant {
     Rule(String),
     /// These words and no more, which a prefix rule cannot say.
     Command(Vec<String>),
+    /// Every call of a kind, such as everyday git. No destructive form is of any kind.
+    Kind(String),
+    /// It may also leave the sandbox.
+    Unsandboxed(Box<Grant>),
 }
 
 impl fmt::Display for Grant {
@@ -17,6 +21,8 @@ impl fmt::Display for Grant {
         match self {
             Self::Rule(rule) => f.write_str(rule),
             Self::Command(words) => write!(f, "exactly `{}`", words.join(" ")),
+            Self::Kind(name) => f.write_str(name),
+            Self::Unsandboxed(grant) => write!(f, "{grant} outside the sandbox"),
         }
     }
 }

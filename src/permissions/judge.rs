@@ -6,7 +6,8 @@ use super::policy::{Policy, Restriction};
 use super::rule::Subject;
 use crate::conversation::choices::Mode;
 
-pub const PLAN_MODE: &str = "Plan mode changes nothing. Finish the plan, then call exit_plan_mode";
+pub const PLAN_MODE: &str = "Plan mode changes nothing. To look around, use read, grep, glob, or commands that only read. \
+    When the plan is done, call exit_plan_mode";
 
 /// What stands against one effect, or one part of a command. Without any, it is free.
 pub enum Finding {

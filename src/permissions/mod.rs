@@ -8,6 +8,7 @@ mod identity;
 mod judge;
 mod path;
 mod policy;
+mod reading;
 mod rule;
 mod sandbox;
 pub mod sensitive;

@@ -157,6 +157,45 @@ impl Policy {
         )
     }
 
+    /// What a command that may read `named` must be able to see outside the workspace: the folder that an allow rule
+    /// has opened around each path, or else the path itself, or the folder that its wildcard is in.
+    pub fn opened_around(&self, named: &[ResolvedPath]) -> Vec<PathBuf> {
+        let opened: Vec<_> = self
+            .rules
+            .allow
+            .iter()
+            .filter(|rule| rule.guards_reads())
+            .filter_map(|rule| rule.spelled_path.as_ref())
+            .collect();
+        let mut paths = Vec::new();
+        for path in named
+            .iter()
+            .filter(|path| self.classify(Access::Read, path) == PathClass::Outside)
+        {
+            if !self
+                .rules
+                .allow
+                .iter()
+                .any(|rule| rule.matches(Subject::File(Access::Read, path)))
+            {
+                continue;
+            }
+            let is_literal = |path: &&Path| {
+                crate::base::globs::first_wildcard(&path.to_string_lossy()).is_none()
+            };
+            let around = opened
+                .iter()
+                .map(|folder| folder.as_path())
+                .find(|folder| path.real.starts_with(folder));
+            paths.extend(
+                around
+                    .or_else(|| path.real.ancestors().find(is_literal))
+                    .map(Path::to_owned),
+            );
+        }
+        paths
+    }
+
     /// The paths that restrictions on reading spell out, wherever they are.
     pub fn guarded_paths(&self) -> Vec<PathBuf> {
         let restrictions = [&self.rules.deny, &self.rules.ask, &self.rules.team_ask]

@@ -8,7 +8,7 @@ use url::Url;
 use super::grant::Grant;
 use super::identity::{ToolFamily, ToolIdentity};
 use super::path::{Access, ResolvedPath};
-use super::shell::{Part, programs};
+use super::shell::{Part, kinds, programs, wrappers};
 use crate::base::globs::{self, Globs, Spelling};
 
 #[derive(Debug, thiserror::Error)]
@@ -52,6 +52,8 @@ pub enum Subject<'a> {
     Tool(&'a ToolIdentity),
     File(Access, &'a ResolvedPath),
     Command(&'a Part),
+    /// A command that would leave the sandbox.
+    Unsandboxed(&'a Part),
     Url(&'a Url),
 }
 
@@ -69,6 +71,8 @@ enum Pattern {
     File(Access, Globs),
     Prefix(Vec<String>),
     Exact(Vec<String>),
+    Kind(String),
+    Unsandboxed(Box<Rule>),
     Host(GlobMatcher),
     Url {
         origin: GlobMatcher,
@@ -130,15 +134,20 @@ impl Rule {
     }
 
     pub fn granted(grant: &Grant, pattern_roots: &PatternRoots) -> Option<Self> {
-        match grant {
-            Grant::Rule(text) => Self::parse(text, RuleKind::Allow, pattern_roots).ok(),
-            Grant::Command(words) => Some(Self {
-                text: grant.to_string(),
-                spelled_path: None,
-                rule_kind: RuleKind::Allow,
-                pattern: Pattern::Exact(words.clone()),
-            }),
-        }
+        let pattern = match grant {
+            Grant::Rule(text) => return Self::parse(text, RuleKind::Allow, pattern_roots).ok(),
+            Grant::Command(words) => Pattern::Exact(words.clone()),
+            Grant::Kind(name) => Pattern::Kind(name.clone()),
+            Grant::Unsandboxed(inner) => {
+                Pattern::Unsandboxed(Box::new(Self::granted(inner, pattern_roots)?))
+            }
+        };
+        Some(Self {
+            text: grant.to_string(),
+            spelled_path: None,
+            rule_kind: RuleKind::Allow,
+            pattern,
+        })
     }
 
     pub fn guards_reads(&self) -> bool {
@@ -159,11 +168,19 @@ impl Rule {
                 programs::may_invoke(&part.words, words)
             }
             (Pattern::Prefix(words), Subject::Command(part)) => {
-                part.words.len() >= words.len()
-                    && words
-                        .iter()
-                        .zip(&part.words)
-                        .all(|(wanted, word)| programs::fits(wanted, word))
+                [&part.words[..], wrappers::unwrapped(&part.words)]
+                    .iter()
+                    .any(|given| {
+                        given.len() >= words.len()
+                            && words
+                                .iter()
+                                .zip(*given)
+                                .all(|(wanted, word)| programs::fits(wanted, word))
+                    })
+            }
+            (Pattern::Kind(name), Subject::Command(part)) => kinds::is_of_kind(part, name),
+            (Pattern::Unsandboxed(rule), Subject::Command(part) | Subject::Unsandboxed(part)) => {
+                rule.matches(Subject::Command(part))
             }
             (Pattern::Exact(words), Subject::Command(part)) => {
                 part.words == *words && !part.has_input

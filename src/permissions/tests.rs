@@ -81,11 +81,16 @@ fn script(command: &str) -> Script {
 }
 
 fn verdict(policy: &Policy, mode: Mode, command: &str) -> Verdict {
+    judged(policy, mode, command, false)
+}
+
+fn judged(policy: &Policy, mode: Mode, command: &str, has_sandbox: bool) -> Verdict {
     let script = script(command);
     let places = script.files.iter().map(|file| place(&file.path)).collect();
     let run = Run {
         script,
         places,
+        surroundings: Vec::new(),
         git_is_ordinary: true,
         unsandboxed: false,
     };
@@ -94,7 +99,7 @@ fn verdict(policy: &Policy, mode: Mode, command: &str) -> Verdict {
         &[Effect::Run(run)],
         Situation {
             mode,
-            has_sandbox: false,
+            has_sandbox,
             can_undo: true,
             shows_hidden_files: false,
         },
@@ -180,14 +185,11 @@ fn always_offers_a_narrow_rule_that_would_pass_the_call_or_none() {
         ("cargo test -p x | tail -5", "Exec(cargo test)"),
         (
             "npm run build && python3 -m pytest -x",
-            "Exec(npm run build), Exec(python3 -m pytest)",
+            "npm scripts, Exec(python3 -m pytest)",
         ),
-        (
-            "RUST_LOG=debug cargo check",
-            "Exec(RUST_LOG=debug cargo check)",
-        ),
-        ("rm -r build", "exactly `rm -r build`"),
-        ("git push", "exactly `git push`"),
+        ("RUST_LOG=debug cargo check", "Exec(cargo check)"),
+        ("rm -r build", ""),
+        ("git push", "git push"),
         ("node -e 1", ""),
         ("uv run python3 - <<'E'\nprint(1)\nE", ""),
         ("echo x | sqlite3 db", ""),
@@ -226,6 +228,152 @@ fn always_offers_a_narrow_rule_that_would_pass_the_call_or_none() {
     }
 }
 
+fn allow_always(policy: &mut Policy, mode: Mode, command: &str) {
+    let Verdict::Ask(Question {
+        always: Some(Always::Grants(grants)),
+        ..
+    }) = judged(policy, mode, command, true)
+    else {
+        panic!("{command} was offered no grant")
+    };
+    policy.grant(&grants);
+}
+
+#[test]
+fn unproven_reads_run_in_a_sandbox_that_cannot_write() {
+    let policy = policy(&[], &[]);
+    for mode in [Mode::Normal, Mode::Plan, Mode::Auto] {
+        for command in [
+            "grep -rn /api .",
+            "wc -l *.rs | sort",
+            "find packages/eval | xargs wc",
+            "find . -exec grep -l a {} +",
+            "for f in a/*; do head \"$f\"; done",
+            "D=src; rg x $D/a",
+            "node --version",
+        ] {
+            let Verdict::Allow(approval) = judged(&policy, mode, command, true) else {
+                panic!("{command}")
+            };
+            assert_eq!(approval.sandbox, Some(Confinement::ReadOnly), "{command}");
+            assert!(approval.changes_nothing());
+        }
+    }
+    for command in [
+        "rg x ../b",
+        "rg x .env",
+        "D=/etc; rg x $D/a",
+        "ls $HOME/*",
+        "for f in a /b/*; do cat $f; done",
+        "echo $TOKEN",
+        "jq -n env",
+        "sed '1e id' a",
+        "awk '{print | c}' a",
+        "sed -i s/a/b/ *",
+        "ls | xargs rm",
+        "find . -delete",
+        "ls * >a",
+        "cd; ls *",
+    ] {
+        let Verdict::Ask(question) = judged(&policy, Mode::Normal, command, true) else {
+            panic!("{command}")
+        };
+        assert_eq!(question.granted().sandbox, None, "{command}");
+    }
+}
+
+#[test]
+fn a_grant_covers_its_kind_and_no_destructive_form() {
+    let mut policy = policy(&[], &[]);
+    for command in [
+        "git add a",
+        "git push",
+        "gh pr view 1",
+        "npm run build",
+        "pytest",
+        "make lint",
+    ] {
+        allow_always(&mut policy, Mode::Normal, command);
+    }
+    for command in [
+        "git commit -m \"$(cat <<'EOF'\nIt's `done` now\nEOF\n)\"",
+        "git switch -c b",
+        "git push -u origin b",
+        "gh api repos/a/b --jq .name",
+        "env CI=1 timeout 9 npm run lint; echo \"exit $?\"",
+        "source .venv/bin/activate && pytest -x",
+        "make -j4 docs",
+    ] {
+        assert!(
+            matches!(
+                judged(&policy, Mode::Normal, command, true),
+                Verdict::Allow(_)
+            ),
+            "{command}"
+        );
+    }
+    for command in [
+        "git push -uf origin b",
+        "git push --forc",
+        "git push origin +b",
+        "git push origin :b",
+        "git checkout -- .",
+        "git checkout a.txt",
+        "git branch -D b",
+        "git stash drop",
+        "git reset --hard",
+        "git -c a=b add .",
+        "gh api -X DELETE a",
+        "gh api a -fb=c",
+        "gh pr merge 1",
+        "git commit -m \"$(cat <<EOF\n$(x)\nEOF\n)\"",
+    ] {
+        assert!(
+            matches!(
+                judged(&policy, Mode::Normal, command, true),
+                Verdict::Ask(Question { always: None, .. })
+            ),
+            "{command}"
+        );
+    }
+    for command in [
+        "npm run deploy",
+        "PATH=. git add a",
+        "git add .env",
+        "git commit -aF ../a",
+        "git mv a .husky/pre-commit",
+        "git push ./other",
+        "make SHELL=x",
+        "source a/bin/activate; git add a",
+    ] {
+        assert!(
+            matches!(
+                judged(&policy, Mode::Normal, command, true),
+                Verdict::Ask(_)
+            ),
+            "{command}"
+        );
+    }
+}
+
+#[test]
+fn in_auto_project_code_leaves_the_sandbox_only_by_a_grant_that_says_so() {
+    let mut policy = policy(&["Exec(npm test)"], &[]);
+    let sandbox = |policy: &Policy, command| match judged(policy, Mode::Auto, command, true) {
+        Verdict::Allow(approval) => Some(approval.sandbox),
+        _ => None,
+    };
+    allow_always(&mut policy, Mode::Auto, "git add a");
+    assert_eq!(sandbox(&policy, "git commit -m a"), Some(None));
+    assert_eq!(sandbox(&policy, "npm test && git add a"), None);
+    allow_always(&mut policy, Mode::Auto, "npm test && git add a");
+    assert_eq!(sandbox(&policy, "npm test && git add b"), Some(None));
+    assert_eq!(
+        sandbox(&policy, "npm test"),
+        Some(Some(Confinement::Workspace))
+    );
+}
+
 #[test]
 fn a_deny_rule_sees_through_spelling_wrappers_and_nesting() {
     let policy = policy(
@@ -236,6 +384,7 @@ fn a_deny_rule_sees_through_spelling_wrappers_and_nesting() {
             "Exec(chmod -Rf)",
             "Exec(npm run deploy*)",
             "Write(lock)",
+            "Exec(chown me $HOME)",
         ],
     );
     let is_denied =
@@ -244,6 +393,7 @@ fn a_deny_rule_sees_through_spelling_wrappers_and_nesting() {
     for command in [
         "/bin/r'm' x",
         "chmod -fvR 7 x",
+        "chown me \"$HOME\"",
         "npm run deploy:prod",
         "bash <<E\ngit push\nE",
         "bash -c -o pipefail 'rm x'",

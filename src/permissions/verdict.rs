@@ -44,7 +44,8 @@ impl Approval {
     }
 
     pub fn changes_nothing(&self) -> bool {
-        self.effects.iter().all(Effect::changes_nothing)
+        self.sandbox == Some(Confinement::ReadOnly)
+            || self.effects.iter().all(Effect::changes_nothing)
     }
 }
 
@@ -116,8 +117,7 @@ impl Policy {
             sandbox: effects
                 .iter()
                 .filter_map(Effect::run)
-                .any(|run| judge.sandboxes(run))
-                .then_some(Confinement::Workspace),
+                .find_map(|run| judge.confinement(run)),
         };
         if asks.is_empty() {
             return Verdict::Allow(approval);

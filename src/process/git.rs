@@ -1,4 +1,4 @@
-//! Asks git which files a `git diff`, `show` or `log -p` would print, since the command need not name them.
+//! Asks git which files a `git diff`, `show`, `grep` or `log -p` would print, since the command need not name them.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use tokio::io::AsyncReadExt;
 
 use crate::base::paths;
 use crate::conversation::choices::Mode;
-use crate::permissions::{CommandKind, GitSelection, Script};
+use crate::permissions::{CommandKind, Confinement, GitSelection, Script};
 use crate::process::{self, ProcessTree};
 
 const MAX_TIME: Duration = Duration::from_secs(5);
@@ -17,9 +17,13 @@ const MAX_LISTING: usize = 8 << 20;
 
 /// The files whose content the git commands in `script` would print, or `None` if that cannot be told. This runs git,
 /// so it is only for a script that would be let run.
-pub async fn files_shown_by_git(script: &Script, mode: Mode) -> Option<BTreeSet<PathBuf>> {
+pub async fn files_shown_by_git(
+    script: &Script,
+    mode: Mode,
+    sandbox: Option<Confinement>,
+) -> Option<BTreeSet<PathBuf>> {
     // Another part of the script may change or stage any file first. The sandbox would keep it from the hidden ones.
-    let may_change = !script.changes_nothing() && matches!(mode, Mode::Normal | Mode::AcceptEdits);
+    let may_change = !script.seems_to_read() && sandbox.is_none() && mode != Mode::Bypass;
     let list = async {
         let mut files = BTreeSet::new();
         for folder in script.folders.iter().filter(|folder| folder.is_dir()) {
@@ -31,6 +35,13 @@ pub async fn files_shown_by_git(script: &Script, mode: Mode) -> Option<BTreeSet<
                 .filter(|part| part.kind == CommandKind::GitContent)
             {
                 names.extend(names_shown(&GitSelection::of(&part.words)?, &folder).await?);
+            }
+            if script
+                .parts
+                .iter()
+                .any(|part| part.kind == CommandKind::GitAnyContent)
+            {
+                names.extend(every_name(&folder).await?);
             }
             if may_change {
                 names.extend(
@@ -52,7 +63,48 @@ pub async fn files_shown_by_git(script: &Script, mode: Mode) -> Option<BTreeSet<
     tokio::time::timeout(MAX_TIME, list).await.ok()?
 }
 
+/// Every file that git has a copy of, staged or in any commit.
+async fn every_name(folder: &Path) -> Option<Vec<String>> {
+    let mut names = git(folder, &["ls-files", "-z", "--full-name", "--", ":/"]).await?;
+    let added = [
+        "log",
+        "--all",
+        "--reflog",
+        "--root",
+        "-c",
+        "--no-renames",
+        "--diff-filter=A",
+        "--name-only",
+        "--format=",
+        "-z",
+    ];
+    names.extend(git(folder, &added).await?);
+    Some(names)
+}
+
+/// A match in a revision is listed as `REVISION:path`.
+async fn names_matched(selection: &GitSelection<'_>, folder: &Path) -> Option<Vec<String>> {
+    for revision in &selection.revisions {
+        if is_blob_or_tree(revision, folder).await? {
+            return None;
+        }
+    }
+    let listed = git(
+        folder,
+        &[&["grep", "-l", "-z"], &selection.options[..]].concat(),
+    )
+    .await?;
+    let paths = listed.iter().flat_map(|name| {
+        name.match_indices(':')
+            .map(|(at, _)| name[at + 1..].to_owned())
+    });
+    Some(paths.chain(listed.iter().cloned()).collect())
+}
+
 async fn names_shown(selection: &GitSelection<'_>, folder: &Path) -> Option<Vec<String>> {
+    if selection.subcommand == "grep" {
+        return names_matched(selection, folder).await;
+    }
     let mut blobs = Vec::new();
     for revision in &selection.revisions {
         if is_blob_or_tree(revision, folder).await? {

@@ -1,6 +1,6 @@
 //! `exec`: a shell command, with its output streamed.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use crate::conversation::transcript::Status;
 use crate::permissions::ToolFamily;
 
 use crate::conversation::transcript::{Kind, Outcome};
-use crate::permissions::{Approval, Effect, ResolvedPath, Run, Script};
+use crate::permissions::{Access, Approval, Effect, ResolvedPath, Run, Script};
 use crate::process::{Job, JobEnd, Shell};
 use crate::settings::project::Project;
 
@@ -256,12 +256,29 @@ pub fn describe_command(project: &Project, command: &str, cwd: &Path) -> Run {
         .map(|file| project.place(&file.path))
         .collect();
     let git_is_ordinary = script.uses_git() && has_ordinary_git(&script, &places, project.root());
+    let surroundings = script
+        .files
+        .iter()
+        .zip(&places)
+        .map(|(file, place)| {
+            let reads_outside =
+                file.access == Access::Read && !place.real.starts_with(project.root());
+            reads_outside.then(|| surrounding(&place.real)).flatten()
+        })
+        .collect();
     Run {
         script,
         places,
+        surroundings,
         git_is_ordinary,
         unsandboxed: false,
     }
+}
+
+/// The repository that holds `path`, or else its folder. A glob or a missing file stands for the folder that it is in.
+fn surrounding(path: &Path) -> Option<PathBuf> {
+    let folder = path.ancestors().find(|folder| folder.is_dir())?;
+    Some(paths::repository_root(folder).unwrap_or(folder).to_owned())
 }
 
 /// Git runs what a repository's settings name, and takes any folder with a `HEAD` file for one. With no repository,

@@ -47,7 +47,7 @@ fn long_output_keeps_its_ends_and_the_rest_can_be_read_unasked() {
     let mut session = world.session();
     let [long] = world.use_tools(
         &mut session,
-        [exec(r"printf '\033[31mfirst\033[0m\n'; seq 100000")],
+        [exec(r"printf '\033[31mfirst\033[0m\n'; command seq 100000")],
     );
     assert!(
         long.prompt.starts_with("first\n1\n")

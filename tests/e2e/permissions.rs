@@ -720,3 +720,102 @@ fn a_rule_that_is_spelled_through_a_link_holds_for_the_real_path() {
         [false, true]
     );
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn searches_and_loops_ask_nothing_and_show_no_secret() {
+    let world = world();
+    world.write("src/a.py", "price = PLAIN\n");
+    world.write(".gitignore", ".env\n");
+    world.write(".env", "price=HIDDEN\n");
+    commit_all(&world);
+    let commands = [
+        "grep -rs price . | cat",
+        "for f in src/*.py; do head \"$f\"; done",
+        "find src -type f | xargs cat",
+        "git grep price",
+        "git -C src log -p -Sprice",
+        "git log --topo-order -p",
+    ];
+    for mode in ["normal", "plan"] {
+        let mut session = world.session();
+        for result in world.use_tools(
+            session.set("mode", mode).answer_with("reject_once"),
+            commands.map(exec),
+        ) {
+            holds!(result.prompt, "PLAIN");
+            lacks!(result.prompt, "HIDDEN");
+        }
+        assert!(session.editor.permissions().is_empty());
+    }
+}
+
+#[test]
+fn git_searches_ask_before_they_show_a_secret_from_history() {
+    let world = world();
+    world.write("keys/a.key", "HIDDEN\n");
+    world.write("a", "PLAIN\n");
+    commit_all(&world);
+    git(&world, "rm -q keys/a.key");
+    git(&world, "commit -qm Remove");
+    let commands = [
+        "git grep HID HEAD~1",
+        "git log -p -SHID",
+        "git log --topo-order -p",
+        "for c in HEAD; do git show $c; done",
+    ];
+    for mode in ["normal", "auto"] {
+        let mut session = world.session();
+        world.use_tools(
+            session.set("mode", mode).answer_with("reject_once"),
+            commands.map(exec),
+        );
+        assert_eq!(session.editor.permissions().len(), commands.len());
+        lacks!(all_sent(&world), "HIDDEN");
+    }
+}
+
+#[test]
+fn always_on_a_read_outside_opens_its_repository() {
+    let world = world();
+    world.write("~/other/.git/HEAD", "");
+    world.write("~/other/src/a", "FIRST\n");
+    world.write("~/other/b", "SECOND\n");
+    let mut session = world.session();
+    let [first, second] = world.use_tools(
+        session.answer_with("allow_always"),
+        [exec("grep -r FIR ~/other/src"), exec("cat ~/other/b")],
+    );
+    holds!(first.prompt, "FIRST");
+    holds!(second.prompt, "SECOND");
+    assert_eq!(session.editor.permissions().len(), 1);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn in_auto_git_writes_ask_once_and_work_at_the_first_try() {
+    let world = world();
+    world.write("a", "");
+    commit_all(&world);
+    git(&world, "config user.name A");
+    git(&world, "config user.email a@example.com");
+    world.write("b", "");
+    let mut session = world.session();
+    let calls = [
+        "git add b",
+        "git commit -qm \"$(cat <<'EOF'\nAdd b (at last)\nEOF\n)\"",
+    ];
+    world.use_tools(
+        session.set("mode", "auto").answer_with("allow_always"),
+        calls.map(exec),
+    );
+    assert_eq!(session.editor.permissions().len(), 1);
+    assert_eq!(git(&world, "log -1 --format=%s"), "Add b (at last)");
+
+    world.write(".env", "HIDDEN\n");
+    world.use_tools(
+        session.answer_with("reject_once"),
+        [exec("git add -A && git diff --cached")],
+    );
+    lacks!(all_sent(&world), "HIDDEN");
+}

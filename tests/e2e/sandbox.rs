@@ -4,7 +4,7 @@
 use super::*;
 
 /// The sandbox covers `/tmp` as a whole, so a home folder in there would be hidden with no guard at all.
-fn world_with_visible_home() -> (World, tempfile::TempDir) {
+pub fn world_with_visible_home() -> (World, tempfile::TempDir) {
     let (mut world, home) = (world(), tempfile::tempdir_in("/var/tmp").unwrap());
     world.home = home.path().canonicalize().unwrap();
     (world, home)
@@ -125,7 +125,7 @@ fn links_rules_and_sockets_outside_the_workspace_are_hidden_too() {
         json!({ "permissions": { "deny": [format!("Read({}/**)", ruled.parent().unwrap().display())] } }).to_string(),
     );
     let command = format!(
-        "cat .env {} {}; cd {}; cat ru*/a; test -S {socket} && echo SOCKET",
+        "touch a; cat .env {} {}; cd {}; cat ru*/a; test -S {socket} && echo SOCKET",
         named.display(),
         open.display(),
         outside.path().display()

@@ -167,3 +167,16 @@ fn the_command_line_tells_a_verdict_and_keeps_and_forgets_a_rule() {
     );
     assert_eq!(check("cargo test --doc")["verdict"], "ask");
 }
+
+#[test]
+fn a_folder_that_always_opened_is_searched_without_its_secrets() {
+    let (world, _home) = super::sandbox::world_with_visible_home();
+    world.write("~/other/a.txt", "PLAIN WORD");
+    world.write("~/other/.env", "HIDDEN WORD");
+    let search = || exec("grep -r WORD ~/other");
+    let mut session = world.session();
+    world.use_tools(session.answer_with("allow_always"), [exec("ls ~/other")]);
+    let [result] = world.use_tools(session.answer_with("reject_once"), [search()]);
+    holds!(result.prompt, "PLAIN");
+    lacks!(result.prompt, "HIDDEN");
+}

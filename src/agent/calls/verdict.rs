@@ -8,8 +8,8 @@ use crate::agent::watcher::Watcher;
 use crate::base::disk;
 use crate::conversation::choices::Mode;
 use crate::conversation::journal::Journal;
-use crate::permissions::ToolIdentity;
 use crate::permissions::{Approval, Effect, Policy, Question, Script, Situation, Verdict};
+use crate::permissions::{Confinement, ToolIdentity};
 use crate::settings::project::Project;
 use crate::tools::Refusal;
 use crate::{process, tools};
@@ -34,7 +34,9 @@ impl Judgement {
             &call.parsed.identity,
             &call.declared.effects,
         );
-        let has_sandbox = turn.has_sandbox(journal, mode).await;
+        let has_sandbox = turn.has_sandbox(journal, mode).await
+            || (effects.iter().any(Effect::is_unproven_read)
+                && process::sandbox_problem().await.is_none());
         let rests_on_undo =
             mode == Mode::Auto && has_sandbox && call.declared.runs_a_program_that_may_write();
         let watcher = Watcher {
@@ -80,8 +82,9 @@ pub async fn verdict_on_command(project: &Arc<Project>, command: &str, mode: Mod
         command,
         project.root(),
     ))];
-    let has_sandbox = (mode == Mode::Auto || project.team.sandbox_required)
-        && process::sandbox_problem().await.is_none();
+    let has_sandbox =
+        (mode == Mode::Auto || project.team.sandbox_required || effects[0].is_unproven_read())
+            && process::sandbox_problem().await.is_none();
     let situation = Situation {
         mode,
         has_sandbox,
@@ -107,12 +110,13 @@ async fn judge(
 ) -> Verdict {
     let verdict = policy.judge(tool, effects, situation);
     // Asking git runs it outside the sandbox, so that is done only where the command itself could run there.
-    if matches!(verdict, Verdict::Allow(_))
+    if let Verdict::Allow(approval) = &verdict
         && !policy.sandbox_required
         && let Some(script) = effects
             .iter()
             .find_map(Effect::script_showing_unnamed_files)
-        && git_may_show_hidden_files(script, project.clone(), situation.mode).await
+        && git_may_show_hidden_files(script, project.clone(), situation.mode, approval.sandbox)
+            .await
     {
         situation.shows_hidden_files = true;
         return policy.judge(tool, effects, situation);
@@ -120,8 +124,13 @@ async fn judge(
     verdict
 }
 
-async fn git_may_show_hidden_files(script: &Script, project: Arc<Project>, mode: Mode) -> bool {
-    let Some(files) = process::files_shown_by_git(script, mode).await else {
+async fn git_may_show_hidden_files(
+    script: &Script,
+    project: Arc<Project>,
+    mode: Mode,
+    sandbox: Option<Confinement>,
+) -> bool {
+    let Some(files) = process::files_shown_by_git(script, mode, sandbox).await else {
         return mode != Mode::Bypass;
     };
 

@@ -2,10 +2,20 @@
 
 mod arguments;
 mod budget;
+mod command_kind;
+mod git;
+mod git_writes;
+pub(super) mod kinds;
+mod offer;
 pub(super) mod programs;
 mod read_only;
+mod readers;
 mod script;
+mod variables;
+mod words;
+pub(super) mod wrappers;
 
+pub use command_kind::CommandKind;
 pub use programs::Part;
-pub use read_only::{CommandKind, GitSelection};
+pub use read_only::GitSelection;
 pub use script::{Script, Syntax};

@@ -1,6 +1,8 @@
 //! What is known about particular programs: which name files, which run others, and how narrow a rule can be.
 
-use super::read_only::{self, CommandKind};
+use super::command_kind::CommandKind;
+use super::words::listed;
+use super::{read_only, readers, wrappers};
 use crate::permissions::grant::Grant;
 use crate::permissions::path::Access;
 
@@ -28,18 +30,15 @@ const FILE_READERS: &str = "cat head tail less more grep egrep rg sed awk cut so
 const FILE_WRITERS: &str = "rm mv tee touch truncate chmod mkdir rmdir ln del remove-item set-content add-content out-file";
 /// With one of these subcommands, any further arguments make the same kind of call.
 const BUILD_TOOLS: &str =
-    "cargo go npm pnpm yarn bun deno dotnet mvn gradle gradlew swift make git mix flutter";
+    "cargo go npm pnpm yarn bun deno dotnet mvn gradle gradlew swift make mix flutter";
 const ROUTINE_SUBCOMMANDS: &str =
-    "test build check clippy fmt lint vet doc bench nextest typecheck compile verify commit";
-const CHECKERS: &str =
-    "pytest jest vitest mocha tsc eslint prettier ruff mypy pyright black rspec phpunit ctest";
-
-fn listed(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|entry| entry == word)
-}
+    "test build check clippy fmt lint vet doc bench nextest typecheck compile verify";
+const CHECKERS: &str = "pytest jest vitest mocha tsc eslint prettier ruff mypy pyright black rspec phpunit ctest \
+    gofmt gofumpt goimports golangci-lint staticcheck biome oxlint stylelint markdownlint flake8 pylint isort rubocop \
+    shellcheck shfmt rustfmt clang-format actionlint tox";
 
 /// `/usr/bin/Python3.12` and `python.exe` are both `python`.
-fn base_name(word: &str) -> String {
+pub fn base_name(word: &str) -> String {
     let name = word
         .rsplit(['/', '\\'])
         .next()
@@ -57,7 +56,22 @@ fn base_name(word: &str) -> String {
     .to_owned()
 }
 
-fn without_assignments(words: &[String]) -> &[String] {
+/// Whether the program is one of those above, by whatever path it is called.
+pub fn is_known(program: &str) -> bool {
+    [
+        SHELLS,
+        WRAPPERS,
+        INTERPRETERS,
+        FILE_READERS,
+        FILE_WRITERS,
+        BUILD_TOOLS,
+        CHECKERS,
+    ]
+    .iter()
+    .any(|list| listed(list, &base_name(program)))
+}
+
+pub fn without_assignments(words: &[String]) -> &[String] {
     let assigns = |word: &&String| {
         word.split_once('=')
             .is_some_and(|(name, _)| !name.contains('/'))
@@ -76,7 +90,17 @@ fn invocations(words: &[String]) -> impl Iterator<Item = &[String]> {
     } else {
         words.len().min(1)
     };
-    (0..starts).map(move |start| &words[start..])
+    // The words of `find` before its first action are paths and tests.
+    let first_inner = match words.first() {
+        Some(program) if base_name(program) == "find" => words
+            .iter()
+            .position(|word| listed("-exec -execdir -ok -okdir", word))
+            .unwrap_or(words.len()),
+        _ => 0,
+    };
+    (0..starts)
+        .filter(move |start| *start == 0 || *start > first_inner)
+        .map(move |start| &words[start..])
 }
 
 /// Whether `words` may run what `rule` names: also by another path, behind a wrapper, or with options in between.
@@ -242,7 +266,7 @@ pub fn changes_folder(words: &[String]) -> bool {
 
 /// What `words` do, and the files that they name.
 pub fn examine(words: &[String]) -> (CommandKind, Vec<(&str, Access)>) {
-    if let Some((kind, operands)) = read_only::examine(words) {
+    if let Some((kind, operands)) = read_only::examine(words).or_else(|| readers::examine(words)) {
         return (
             kind,
             operands
@@ -292,13 +316,13 @@ fn operands(arguments: &[String]) -> impl Iterator<Item = &str> {
 
 /// The narrowest rule worth keeping for `words`, or `None` where any rule would let arbitrary code through.
 pub fn grant_for(part: &Part) -> Option<Grant> {
-    let words = &part.words[..];
+    let words = wrappers::unwrapped(&part.words);
     // The same words may do anything with another input.
     let exact = || {
         if part.has_input {
             None
         } else {
-            Some(Grant::Command(words.to_vec()))
+            Some(Grant::Command(part.words.clone()))
         }
     };
     let call = without_assignments(words);
@@ -310,7 +334,12 @@ pub fn grant_for(part: &Part) -> Option<Grant> {
         name if listed(CHECKERS, name) => 1,
         name if listed(BUILD_TOOLS, name) && listed(ROUTINE_SUBCOMMANDS, argument(1)) => 2,
         "npm" | "pnpm" | "yarn" | "bun" if argument(1) == "run" && is_operand(2) => 3,
-        "npx" | "bunx" if listed(CHECKERS, argument(1)) => 2,
+        "npx" | "bunx" | "uvx" | "pnpm" | "yarn" if listed(CHECKERS, argument(1)) => 2,
+        "uv" | "poetry" | "pipenv" | "bundle" | "pnpm"
+            if listed("run exec", argument(1)) && listed(CHECKERS, argument(2)) =>
+        {
+            3
+        }
         "python"
             if argument(1) == "-m"
                 && (listed(CHECKERS, argument(2)) || argument(2) == "unittest") =>

@@ -11,8 +11,11 @@ use brush_parser::ast::{
 use brush_parser::word::{TildeExpr, WordPiece, WordPieceWithSource};
 
 use super::budget::{self, Budget};
+use super::command_kind::CommandKind;
+use super::git::GitCall;
 use super::programs::{self, Part};
-use super::read_only::CommandKind;
+use super::variables::Variables;
+use super::{kinds, wrappers};
 use crate::base::paths;
 use crate::permissions::path::Access;
 
@@ -37,6 +40,8 @@ pub struct Script {
     /// Every folder that a part may run in.
     pub folders: Vec<PathBuf>,
     pub literal: bool,
+    /// It uses a variable of the environment, or a place that its text does not tell.
+    pub untraceable: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +63,7 @@ impl Script {
             },
             budget: Budget::for_command(command),
             home: home.to_owned(),
+            variables: Variables::new(home),
             depth: 0,
             inputs: Vec::new(),
             printed: Vec::new(),
@@ -85,17 +91,31 @@ impl Script {
     }
 
     pub fn uses_git(&self) -> bool {
-        self.parts
-            .iter()
-            .any(|part| matches!(part.kind, CommandKind::GitNames | CommandKind::GitContent))
+        self.parts.iter().any(kinds::uses_repository)
     }
 
-    pub fn changes_nothing(&self) -> bool {
-        self.literal
+    pub fn shows_git_content(&self) -> bool {
+        self.parts.iter().any(|part| {
+            matches!(
+                part.kind,
+                CommandKind::GitContent | CommandKind::GitAnyContent
+            )
+        })
+    }
+
+    /// Whether it is made of programs that read. Unlike [`Self::changes_nothing`], this is no proof.
+    pub fn seems_to_read(&self) -> bool {
+        !self.untraceable
             && self
                 .parts
                 .iter()
                 .all(|part| part.kind != CommandKind::Other)
+            && self.files.iter().all(|file| file.access == Access::Read)
+    }
+
+    pub fn changes_nothing(&self) -> bool {
+        self.literal
+            && self.parts.iter().all(|part| part.kind.is_proven())
             && self.files.iter().all(|file| file.access == Access::Read)
     }
 }
@@ -105,6 +125,7 @@ struct Walk {
     script: Script,
     budget: Budget,
     home: PathBuf,
+    variables: Variables,
     depth: usize,
     /// What feeds the command in hand, with its text where that is known.
     inputs: Vec<Option<String>>,
@@ -217,11 +238,19 @@ impl Walk {
             C::BraceGroup(group) => return self.list(&group.list),
             C::Subshell(subshell) => return self.list(&subshell.list),
             C::ForClause(clause) => {
-                clause
+                let values: Vec<_> = clause
                     .values
                     .iter()
                     .flatten()
-                    .for_each(|value| drop(self.word(value)));
+                    .map(|value| self.word(value))
+                    .collect();
+                self.variables.set(
+                    &clause.variable_name,
+                    values.first().map_or("", String::as_str),
+                );
+                values
+                    .iter()
+                    .for_each(|value| self.file(value, Access::Read, false));
                 vec![&clause.body.list]
             }
             C::IfClause(clause) => {
@@ -244,6 +273,7 @@ impl Walk {
 
     fn simple(&mut self, simple: &ast::SimpleCommand) {
         let mut words = Vec::new();
+        let was_literal = std::mem::replace(&mut self.script.literal, true);
         simple
             .prefix
             .iter()
@@ -255,13 +285,35 @@ impl Walk {
             .iter()
             .flat_map(|suffix| &suffix.0)
             .for_each(|piece| self.piece(piece, &mut words));
+        let expands = !self.script.literal && !prints_exit_status(simple);
+        self.script.literal = was_literal && !expands;
         if words.is_empty() {
             return;
         }
         let (kind, files) = programs::examine(&words);
+        if let Some(folder) = GitCall::of(wrappers::unwrapped(&words)).and_then(|call| call.folder)
+            && folder != "."
+        {
+            self.file(folder, Access::Read, true);
+            self.change_folder(&["cd".to_owned(), folder.to_owned()]);
+        }
         files
             .into_iter()
-            .for_each(|(name, access)| self.file(name, access, kind != CommandKind::Other));
+            .for_each(|(name, access)| self.file(name, access, kind.is_proven()));
+        kinds::message_files(&words)
+            .into_iter()
+            .for_each(|name| self.file(name, Access::Read, true));
+        if expands {
+            self.keep_spelling(simple);
+        }
+        // What the shell puts in may be any option.
+        let kind = match kind {
+            CommandKind::GitNames | CommandKind::GitContent if expands => {
+                CommandKind::GitAnyContent
+            }
+            kind => kind,
+        };
+        self.note_variables(&words);
         let mut inner = programs::inner_scripts(&words);
         if programs::start_a_shell(&words) {
             inner.extend(self.inputs.iter_mut().filter_map(Option::take));
@@ -276,6 +328,42 @@ impl Walk {
             kind,
             has_input: !self.inputs.is_empty(),
         });
+    }
+
+    /// A rule may spell a variable that the judged words have a guess for.
+    fn keep_spelling(&mut self, simple: &ast::SimpleCommand) {
+        let arguments = simple
+            .suffix
+            .iter()
+            .flat_map(|suffix| &suffix.0)
+            .filter_map(|piece| match piece {
+                Piece::Word(word) | Piece::AssignmentWord(_, word) => Some(word),
+                _ => None,
+            });
+        let words = simple
+            .word_or_name
+            .iter()
+            .chain(arguments)
+            .map(|word| brush_parser::unquote_str(&word.value))
+            .collect();
+        self.script.guessed_parts.push(Part {
+            words,
+            kind: CommandKind::Other,
+            has_input: false,
+        });
+    }
+
+    fn note_variables(&mut self, words: &[String]) {
+        match programs::without_assignments(words) {
+            [] => words
+                .iter()
+                .filter_map(|word| wrappers::assignment(word))
+                .for_each(|(name, value)| self.variables.set(name, value)),
+            [read, names @ ..] if read == "read" => {
+                names.iter().for_each(|name| self.variables.set(name, ""))
+            }
+            _ => {}
+        }
     }
 
     /// Looks for the commands that `words` may run from a quoted word or from their input.
@@ -328,6 +416,7 @@ impl Walk {
     /// A `cd` may fail or sit in a subshell, so later files are looked for in the old folders and the new.
     fn change_folder(&mut self, words: &[String]) {
         match words {
+            [cd, target] if cd == "cd" && target == "." => {}
             [cd, target]
                 if cd == "cd"
                     && !target.starts_with('-')
@@ -343,14 +432,28 @@ impl Walk {
                     .collect();
                 self.script.folders.extend(targets);
             }
-            _ => self.script.literal = false,
+            _ => self.lose_track(),
         }
+    }
+
+    fn lose_track(&mut self) {
+        self.script.literal = false;
+        self.script.untraceable = true;
     }
 
     fn piece(&mut self, piece: &Piece, words: &mut Vec<String>) {
         match piece {
             Piece::IoRedirect(redirect) => self.redirect(redirect),
-            Piece::Word(word) | Piece::AssignmentWord(_, word) => words.push(self.word(word)),
+            Piece::Word(word) => words.push(self.word(word)),
+            Piece::AssignmentWord(_, word) => {
+                let text = self.word(word);
+                let with_home = format!("={}/", self.home.display());
+                words.push(if self.script.literal {
+                    text
+                } else {
+                    text.replacen("=~/", &with_home, 1)
+                });
+            }
             Piece::ProcessSubstitution(_, subshell) => self.substitution(subshell),
         }
     }
@@ -401,7 +504,9 @@ impl Walk {
         };
         let name = self.word(target);
         // Bash opens a socket for these.
-        self.script.literal &= !name.starts_with("/dev/tcp") && !name.starts_with("/dev/udp");
+        if name.starts_with("/dev/tcp") || name.starts_with("/dev/udp") {
+            self.lose_track();
+        }
         self.file(&name, access, true);
     }
 
@@ -417,6 +522,7 @@ impl Walk {
                 .any(|own| path.starts_with(own) || tidy.starts_with(own))
             {
                 self.script.literal = false;
+                self.script.untraceable = true;
             }
             self.script.files.push(FileUse {
                 path,
@@ -444,6 +550,17 @@ impl Walk {
         out: &mut String,
     ) {
         for source in pieces {
+            // An unknown start of a path is taken for the current folder, and not for the root.
+            let starts_path = raw
+                .get(source.end_index..)
+                .is_some_and(|rest| rest.trim_start_matches('"').starts_with('/'));
+            let or_here = |guess: &str| {
+                if guess.is_empty() && starts_path {
+                    ".".to_owned()
+                } else {
+                    guess.to_owned()
+                }
+            };
             match &source.piece {
                 WordPiece::Text(text) => {
                     self.script.literal &= !expands(text, raw, quoted);
@@ -460,10 +577,20 @@ impl Walk {
                 {
                     out.push_str(&self.home.to_string_lossy())
                 }
+                WordPiece::TildeExpansion(TildeExpr::Home) => {
+                    self.script.literal = false;
+                    out.push_str(&self.home.to_string_lossy())
+                }
+                WordPiece::CommandSubstitution(inner)
+                    if quoted && wrappers::quoted_document(inner).is_some() =>
+                {
+                    out.extend(wrappers::quoted_document(inner))
+                }
                 WordPiece::CommandSubstitution(inner)
                 | WordPiece::BackquotedCommandSubstitution(inner) => {
                     self.script.literal = false;
                     self.source(inner);
+                    out.push_str(&or_here(&self.variables.guess_output(inner)));
                 }
                 WordPiece::AnsiCQuotedText(text) => {
                     self.script.literal = false;
@@ -475,11 +602,35 @@ impl Walk {
                     if spelled.contains(['(', '`']) {
                         self.unparsed(spelled);
                     }
-                    out.push_str(spelled);
+                    match self.variables.guess(spelled) {
+                        Some(guess) => out.push_str(&or_here(guess)),
+                        None => {
+                            self.lose_track();
+                            out.push_str(spelled);
+                        }
+                    }
                 }
             }
         }
     }
+}
+
+/// Whether this is an `echo` of plain text and `$?`.
+fn prints_exit_status(simple: &ast::SimpleCommand) -> bool {
+    let is_plain = |piece: &Piece| {
+        matches!(piece, Piece::Word(word) | Piece::AssignmentWord(_, word)
+            if word.value.replace("$?", "").chars().all(|c| c.is_ascii_alphanumeric() || " \"=:-_".contains(c)))
+    };
+    simple.prefix.is_none()
+        && simple
+            .word_or_name
+            .as_ref()
+            .is_some_and(|name| name.value == "echo")
+        && simple
+            .suffix
+            .iter()
+            .flat_map(|suffix| &suffix.0)
+            .all(is_plain)
 }
 
 /// Whether the shell may turn this run of plain text, part of the word `raw`, into something else.

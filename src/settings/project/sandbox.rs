@@ -28,8 +28,16 @@ impl Project {
         }
         let mut hidden: Vec<_> = private.iter().map(|path| paths::resolve(path)).collect();
         hidden.extend(policy.credentials.clone());
+        let opened = match confinement {
+            Confinement::ReadOnly => policy.opened_around(named),
+            Confinement::Workspace => Vec::new(),
+        };
         let mut read_only = Vec::new();
-        for path in self.guard_candidates().iter().map(|path| self.place(path)) {
+        for path in self
+            .guard_candidates(&opened)
+            .iter()
+            .map(|path| self.place(path))
+        {
             if self.hides(&path, mode)
                 || (path.real.is_dir() && std::fs::read_dir(&path.real).is_err())
             {
@@ -57,7 +65,7 @@ impl Project {
         let scratch = self.dirs.own(Kind::SandboxScratch);
         let mut spec = SandboxSpec {
             confinement,
-            readable: [&policy.roots[..], &policy.libraries].concat(),
+            readable: [&policy.roots[..], &policy.libraries, &opened].concat(),
             writable: policy.roots.clone(),
             read_only,
             hidden,
@@ -78,7 +86,7 @@ impl Project {
             self.hides(path, mode) && policy.is_only_secret(path, mode) && path.real.is_file()
         };
         let places = self
-            .guard_candidates()
+            .guard_candidates(&[])
             .into_iter()
             .map(|path| self.found(path));
         places
@@ -98,7 +106,7 @@ impl Project {
             };
             paths::is_under(path, &policy.roots) && !policy.sandbox_may_write(&place, mode)
         };
-        self.guard_candidates()
+        self.guard_candidates(&[])
             .into_iter()
             .filter(is_guarded)
             .collect()
@@ -117,8 +125,8 @@ impl Project {
         !policy.may_show(path, mode) && !is_opened
     }
 
-    /// All that is guarded in some mode, in the workspace and the rest of its repository.
-    fn guard_candidates(&self) -> Vec<PathBuf> {
+    /// All that is guarded in some mode, in the workspace, the rest of its repository and the `opened` folders.
+    fn guard_candidates(&self, opened: &[PathBuf]) -> Vec<PathBuf> {
         let policy = self.policy();
         let mut roots = policy.roots.clone();
         if let Some(repository) = paths::repository_root(self.root())
@@ -126,6 +134,7 @@ impl Project {
         {
             roots[0] = repository.to_owned();
         }
+        roots.extend(opened.iter().filter(|path| path.is_dir()).cloned());
         self.candidates.under(&roots, |path| {
             let place = ResolvedPath {
                 is_as_committed: false,
