@@ -180,3 +180,16 @@ fn a_folder_that_always_opened_is_searched_without_its_secrets() {
     holds!(result.prompt, "PLAIN");
     lacks!(result.prompt, "HIDDEN");
 }
+
+#[test]
+fn git_in_the_sandbox_takes_no_hidden_file_for_changed() {
+    let world = world();
+    world.write("look", "git status --short; git diff");
+    shell(
+        &world,
+        "git init -q; mkdir data; echo HIDDEN | tee id_rsa > data/list; echo data > .devinignore; echo 1 > a; git add -A; git commit -qm one; echo 2 > a",
+    );
+    let [result] = world.use_tools(&mut in_auto(&world, "reject_once"), [exec("sh look")]);
+    assert!(result.prompt.starts_with(" M a\ndiff"), "{}", result.prompt);
+    lacks!(result.prompt, "HIDDEN");
+}

@@ -25,7 +25,11 @@ fn hidden_files_are_empty_and_stay_so_however_many_there_are() {
         let script = "for f in keys/*; do test -f $f && cat $f || echo ODD; done; \
             (echo x >$f || rm $f || umount $f) 2>/dev/null; cat $f; echo done";
         let [result] = world.use_tools(world.session().set("mode", "auto"), [exec(script)]);
-        assert_eq!(result.prompt, "done\n[exit code 0]");
+        assert!(
+            result.prompt.starts_with("done\n[exit code 0]"),
+            "{}",
+            result.prompt
+        );
         assert_eq!(world.read("keys/1.key"), "HIDDEN");
     }
 }

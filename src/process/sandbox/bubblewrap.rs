@@ -44,6 +44,11 @@ pub async fn command(spec: &SandboxSpec, caches: &Caches, cwd: &Path) -> io::Res
     }
     words.push("bwrap".into());
 
+    if let Some((copy, index)) = super::git_index::copy_for(spec).await
+        && mounts.shows(&index)
+    {
+        mounts.add("--ro-bind", &[&copy, &index]);
+    }
     for file in &files {
         mounts.add("--ro-bind", &[&empty, file]);
     }

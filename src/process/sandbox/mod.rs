@@ -2,6 +2,7 @@
 
 mod bubblewrap;
 mod caches;
+mod git_index;
 mod many_files;
 mod proof;
 mod seatbelt;
