@@ -18,6 +18,7 @@ fn main() -> std::process::ExitCode {
     base::memory::return_large_buffers();
     process::ProcessTree::become_watchdog_if_asked();
     process::hide_files_if_asked();
+    process::network::Network::become_holder_if_asked();
     cli::main()
 }
 

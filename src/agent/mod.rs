@@ -4,6 +4,7 @@ mod briefing;
 mod calls;
 mod compaction;
 mod context;
+mod hosts;
 mod inbox;
 mod relay;
 mod repetition;

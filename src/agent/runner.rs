@@ -62,7 +62,11 @@ impl Agent {
     }
 
     pub async fn run(&mut self) -> Result<Stop, Interruption> {
-        turn_loop::run(self).await
+        if self.inbox.is_none() {
+            return turn_loop::run(self).await;
+        }
+        let (turn, journal) = (self.turn.clone(), self.journal.clone());
+        super::hosts::attend_during(&turn, &journal, turn_loop::run(self)).await
     }
 
     /// `false` if there was nothing to replace.

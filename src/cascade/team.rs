@@ -2,19 +2,14 @@
 
 use super::wire::{self, AutoExecution, SandboxEnforcement};
 use crate::permissions::CommandCap;
+use crate::settings::domains::Domains;
 use crate::settings::team::{Origin, Team};
 
 impl From<wire::TeamReply> for Team {
     fn from(reply: wire::TeamReply) -> Self {
-        let has_domains =
-            !reply.sandbox_allowed_domains.is_empty() || !reply.sandbox_denied_domains.is_empty();
         let mut unenforced = Vec::new();
         if !matches!(reply.cascade_hooks_json.trim(), "" | "{}") {
             unenforced.push("its hooks".to_owned());
-        }
-        if has_domains {
-            unenforced
-                .push("its sandbox domain lists (the sandbox has no network at all)".to_owned());
         }
 
         Self {
@@ -32,6 +27,11 @@ impl From<wire::TeamReply> for Team {
             ask: reply.permission_ask,
             deny: reply.permission_deny,
             sandbox_required: reply.sandbox_enforcement_mode == SandboxEnforcement::Required as i32,
+            domains: Domains {
+                allowed_domains: reply.sandbox_allowed_domains,
+                denied_domains: reply.sandbox_denied_domains,
+                ..Domains::default()
+            },
             // A level that we do not know gets the strictest reading.
             command_cap: match AutoExecution::try_from(reply.max_cascade_auto_execution_level) {
                 Ok(AutoExecution::Unspecified | AutoExecution::Any) => CommandCap::Any,

@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::capture::Capture;
+use super::network::Network;
 use super::saved_output::{Portion, SavedOutput};
 use super::{ProcessTree, SandboxGuard};
 use crate::base::disk;
@@ -177,6 +178,7 @@ struct Listed {
 }
 
 pub struct Jobs {
+    pub network: Network,
     saved_output: PathBuf,
     background: Mutex<Vec<Listed>>,
     last_id: AtomicU32,
@@ -188,6 +190,7 @@ impl Jobs {
     pub fn new(saved_output: PathBuf) -> Self {
         let (background, last_id, closing, supervisors) = Default::default();
         Self {
+            network: Network::default(),
             saved_output,
             background,
             last_id,
@@ -305,5 +308,6 @@ impl Jobs {
         self.closing.cancel();
         self.supervisors.close();
         self.supervisors.wait().await;
+        self.network.close().await;
     }
 }

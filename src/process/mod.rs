@@ -7,6 +7,7 @@ pub mod hooks;
 mod jobs;
 mod launch;
 mod login_shell;
+pub mod network;
 
 mod sandbox;
 mod saved_output;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::domains::Domains;
 use crate::permissions::CommandCap;
 
 /// How older versions noted the MCP registry in their copy of a policy.
@@ -47,6 +48,7 @@ pub struct Team {
     pub ask: Vec<String>,
     pub deny: Vec<String>,
     pub sandbox_required: bool,
+    pub domains: Domains,
     pub command_cap: CommandCap,
     /// The parts that this agent does not enforce.
     pub unenforced: Vec<String>,
@@ -125,6 +127,10 @@ impl Team {
                 "its permission rules apply",
             ),
             (self.sandbox_required, "commands must run in the sandbox"),
+            (
+                self.domains != Domains::default(),
+                "its domain lists bind sandboxed commands",
+            ),
             (
                 self.command_cap != CommandCap::Any,
                 "unasked commands are limited",

@@ -18,7 +18,7 @@ use crate::conversation::transcript::Status;
 use crate::permissions::ToolFamily;
 
 use crate::conversation::transcript::{Kind, Outcome};
-use crate::permissions::{Access, Approval, Effect, ResolvedPath, Run, Script};
+use crate::permissions::{Access, Approval, Confinement, Effect, ResolvedPath, Run, Script};
 use crate::process::{Job, JobEnd, Shell};
 use crate::settings::project::Project;
 
@@ -36,6 +36,9 @@ const MAX_PIECE: usize = 32 << 10;
 const MAX_SANDBOX_TRIES: usize = 3;
 /// Linux passes no longer argument.
 const MAX_COMMAND: usize = 120 << 10;
+const SANDBOX_HINT: &str = "\n[This ran in the sandbox, which may be the cause: it writes only the workspace, hides \
+    secrets, and reaches other hosts only through $HTTPS_PROXY. If it needs more, run it again with `unsandboxed` set \
+    to the reason.]";
 
 pub fn definition() -> Definition {
     Definition::of::<Exec>(
@@ -128,7 +131,7 @@ impl Tool for Exec {
             let job = cx.until_cancelled(self.start(cx, approval)).await??;
             let mut shown = 0;
             let _ = cx
-                .until_cancelled(timeout(patience, follow(cx, &job, &mut shown)))
+                .until_cancelled(self.wait(cx, &job, &mut shown, patience))
                 .await;
             tries += 1;
             if !job.lost_a_guard() || tries == MAX_SANDBOX_TRIES {
@@ -148,8 +151,12 @@ impl Tool for Exec {
         let mut outcome = match job.ending() {
             _ if is_cut_short => cut_short(cx, &job, patience),
             Some(end) => ended(&job, end),
-            None => leave_running(cx, job, limit),
+            None => {
+                cx.env.jobs.network.catch_up().await;
+                leave_running(cx, job, limit)
+            }
         };
+        add_network_notes(cx, &mut outcome);
         outcome.text = outcome.text.trim_start_matches('\n').to_owned();
         // In the sandbox a command changes only what the checkpoints follow.
         if !approval.changes_nothing() && approval.sandbox.is_none() {
@@ -193,7 +200,31 @@ fn leave_running(cx: &ToolContext<'_>, job: Arc<Job>, limit: Option<Duration>) -
     outcome
 }
 
+/// A connection that was stopped says more than the general hint, which would send the model around the refusal.
+pub fn add_network_notes(cx: &ToolContext<'_>, outcome: &mut Outcome) {
+    let notes = cx.env.jobs.network.gate.take_notes();
+    if !notes.is_empty() {
+        outcome.text = outcome.text.trim_end_matches(SANDBOX_HINT).to_owned() + &notes;
+    }
+}
+
 impl Exec {
+    /// Follows the command for `patience`, which starts over once the user has answered a question about a host.
+    async fn wait(&self, cx: &ToolContext<'_>, job: &Job, shown: &mut u64, patience: Duration) {
+        let gate = &cx.env.jobs.network.gate;
+        loop {
+            let answered = gate.questions_closed();
+            let _ = timeout(patience, follow(cx, job, shown)).await;
+            if self.background {
+                return;
+            }
+            gate.settled().await;
+            if job.ending().is_some() || gate.questions_closed() == answered {
+                return;
+            }
+        }
+    }
+
     async fn start(
         &self,
         cx: &ToolContext<'_>,
@@ -221,7 +252,14 @@ impl Exec {
                 confinement.map(|confinement| env.project.sandbox_spec(confinement, mode, &named)),
             ))
         };
-        let (cwd, sandbox) = cx.blocking(look).await?;
+        let network = async {
+            match confinement {
+                Some(Confinement::Workspace) => cx.env.jobs.network.link().await,
+                _ => None,
+            }
+        };
+        let (looked, network) = tokio::join!(cx.blocking(look), network);
+        let (cwd, sandbox) = looked?;
 
         let (command, guard) = match sandbox {
             None => {
@@ -233,7 +271,7 @@ impl Exec {
                 (command, None)
             }
             Some(sandbox) => {
-                let (command, guard) = sandbox.command(&self.command, &cwd).await.map_err(|error| {
+                let (command, guard) = sandbox.command(&self.command, &cwd, network.as_deref()).await.map_err(|error| {
                     format!("The sandbox cannot be set up: {error}. Set `unsandboxed` to ask the user instead.")
                 })?;
                 (command, Some(guard))
@@ -243,7 +281,12 @@ impl Exec {
             cx.env.workspace.command_starts();
         }
         let started = cx.env.jobs.start(&self.command, command, guard);
-        Ok(started.map_err(|error| format!("The command did not start: {error}"))?)
+        let job = started.map_err(|error| format!("The command did not start: {error}"))?;
+        if let Some(network) = network {
+            let job = job.clone();
+            network.follow(async move { job.ended().await });
+        }
+        Ok(job)
     }
 }
 
@@ -345,8 +388,7 @@ pub fn ended(job: &Job, ending: JobEnd) -> Outcome {
     let mut text = format!("{}\n[{ending}]", output.trim_end());
     let lower = output.to_lowercase();
     if failed && job.sandbox_symptoms.iter().any(|sign| lower.contains(sign)) {
-        text += "\n[This ran in the sandbox, which may be the cause: it has no network, writes only the workspace, \
-            and hides secrets. If it needs more, run it again with `unsandboxed` set to the reason.]";
+        text += SANDBOX_HINT;
     }
     Outcome {
         status: if failed { Status::Failed } else { Status::Done },

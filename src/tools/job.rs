@@ -78,7 +78,7 @@ impl Tool for JobCall {
             .until_cancelled(timeout(patience, job.wait_until(appeared)))
             .await?;
         jobs.newly_ended(|id| id == self.id);
-        let output = match job.ending() {
+        let mut output = match job.ending() {
             Some(end) if self.stop => Outcome::success(exec::ended(&job, end).text).into(),
             Some(end) => exec::ended(&job, end).into(),
             None => {
@@ -90,6 +90,8 @@ impl Tool for JobCall {
             }
         };
         job.output.lock().end_wait();
+        jobs.network.catch_up().await;
+        exec::add_network_notes(cx, &mut output.outcome);
         Ok(output)
     }
 }

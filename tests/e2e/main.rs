@@ -32,6 +32,7 @@ mod layers;
 mod lost_work;
 mod mcp;
 mod models;
+mod network;
 mod permissions;
 mod protocol;
 mod sandbox;

@@ -46,10 +46,10 @@ fn a_sandboxed_command_writes_only_the_workspace_and_reads_no_secret() {
 #[test]
 fn the_sandbox_has_a_network_of_its_own_and_leaving_it_asks() {
     let world = world();
-    let connect = format!(
-        "echo >/dev/tcp/127.0.0.1/{}",
-        world.mock.url.rsplit(':').next().unwrap()
-    );
+    // Only the usual addresses of localhost are shared with the sandbox.
+    let server = std::net::TcpListener::bind("127.0.0.2:0").unwrap();
+    let port = server.local_addr().unwrap().port();
+    let connect = format!("echo >/dev/tcp/127.0.0.2/{port}");
     let mut session = world.session();
     let outside = (
         "exec",

@@ -13,12 +13,18 @@ use super::visible::{self, SYSTEM_SECRETS, Visible};
 use crate::base::{disk, paths};
 use crate::permissions::{Confinement, SandboxSpec};
 use crate::process;
+use crate::process::network::Link;
 
 /// The sandbox has its own. `/run` holds the sockets of Docker, D-Bus and the like.
 const REPLACED: [&str; 4] = ["/tmp", "/run", "/dev", "/proc"];
 
 /// Bubblewrap, up to the program that it is to run.
-pub async fn command(spec: &SandboxSpec, caches: &Caches, cwd: &Path) -> io::Result<Command> {
+pub async fn command(
+    spec: &SandboxSpec,
+    caches: &Caches,
+    cwd: &Path,
+    network: Option<&Link>,
+) -> io::Result<Command> {
     let blank = spec.scratch.join("blank");
     disk::create_private_dir(&blank)?;
     let empty = blank.join("empty");
@@ -34,7 +40,11 @@ pub async fn command(spec: &SandboxSpec, caches: &Caches, cwd: &Path) -> io::Res
         .partition(|path| path.is_dir());
 
     let in_workspace = |file: &PathBuf| paths::is_under(file, &spec.writable);
-    let own: Vec<_> = files.iter().cloned().filter(in_workspace).collect();
+    let own: Vec<_> = files
+        .iter()
+        .filter(|file| in_workspace(file))
+        .cloned()
+        .collect();
     let mut words = Vec::new();
     if own.len() >= many_files::MANY
         && let Some(launcher) = many_files::launcher(&empty, &own).await
@@ -74,11 +84,13 @@ pub async fn command(spec: &SandboxSpec, caches: &Caches, cwd: &Path) -> io::Res
     }
     mounts.add("--chdir", &[cwd]);
 
-    let base = "--die-with-parent --unshare-net --unshare-pid --unshare-ipc --cap-drop ALL";
+    let base = "--die-with-parent --unshare-pid --unshare-ipc --cap-drop ALL";
     let mut command = process::command(&words[0], cwd).await;
     command
         .args(&words[1..])
         .args(base.split_whitespace())
+        // With a link, the command is already in the network of its session.
+        .args(network.is_none().then_some("--unshare-net"))
         .args(mounts.arguments)
         .arg("--")
         .env("TMPDIR", "/tmp");

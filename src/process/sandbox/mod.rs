@@ -6,7 +6,8 @@ mod git_index;
 mod many_files;
 mod proof;
 mod seatbelt;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests;
 mod visible;
 
@@ -16,6 +17,8 @@ use std::path::Path;
 
 use tempfile::TempDir;
 use tokio::process::Command;
+
+use super::network::Link;
 
 use super::shell::Shell;
 use crate::base::{disk, paths};
@@ -64,7 +67,12 @@ pub struct SandboxGuard {
 }
 
 impl SandboxSpec {
-    pub async fn command(&self, script: &str, cwd: &Path) -> io::Result<(Command, SandboxGuard)> {
+    pub async fn command(
+        &self,
+        script: &str,
+        cwd: &Path,
+        network: Option<&Link>,
+    ) -> io::Result<(Command, SandboxGuard)> {
         if self.read_only.len() + self.hidden.len() + self.pinned.len() > MAX_GUARDED {
             return Err(io::Error::other(
                 "rules and ignore files name over 1,000 separate paths, which is more than it can guard",
@@ -74,7 +82,7 @@ impl SandboxSpec {
             Confinement::ReadOnly => Caches::default(),
             Confinement::Workspace => Caches::prepare(self).await?,
         };
-        self.confine(script, cwd, caches).await
+        self.confine(script, cwd, caches, network).await
     }
 
     async fn confine(
@@ -82,6 +90,7 @@ impl SandboxSpec {
         script: &str,
         cwd: &Path,
         caches: Caches,
+        network: Option<&Link>,
     ) -> io::Result<(Command, SandboxGuard)> {
         disk::create_private_dir(&self.temporary)?;
         disk::create_private_dir(&caches::private_folder(self))?;
@@ -95,13 +104,13 @@ impl SandboxSpec {
             };
             command = seatbelt::command(self, &temporary, cwd).await;
         } else {
-            command = bubblewrap::command(self, &caches, cwd).await?;
+            command = bubblewrap::command(self, &caches, cwd, network).await?;
+        }
+        if let Some(network) = network {
+            network.admit(&mut command);
         }
         let shell = Shell::get();
-        shell.pass(
-            script,
-            command.arg(&shell.program).env("CARGO_NET_OFFLINE", "true"),
-        );
+        shell.pass(script, command.arg(&shell.program));
         command.envs(caches.variables);
         for name in SOCKET_VARIABLES {
             command.env_remove(name);

@@ -64,7 +64,9 @@ async fn try_out(confinement: Confinement, parent: &Path) -> io::Result<()> {
 
     let mut tries = 0;
     let (said, complaint) = loop {
-        let (mut command, _guard) = spec.confine(&script, &work, Caches::default()).await?;
+        let (mut command, _guard) = spec
+            .confine(&script, &work, Caches::default(), None)
+            .await?;
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let output = command.kill_on_drop(true).output().await.map_err(explain)?;
         tries += 1;

@@ -6,7 +6,10 @@ use crate::permissions::{Confinement, SandboxSpec};
 
 async fn run(spec: &SandboxSpec, script: &str) -> String {
     let script = format!("exec 2>&1; {script}");
-    let (mut command, _guard) = spec.command(&script, &spec.writable[0]).await.unwrap();
+    let (mut command, _guard) = spec
+        .command(&script, &spec.writable[0], None)
+        .await
+        .unwrap();
     let output = command.output().await.unwrap();
     String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
 }

@@ -65,11 +65,18 @@ impl Instruction {
                 "Plan mode is on. Explore, but change nothing: edits and commands that could change something are \
                  refused. When you know what to do, call exit_plan_mode with the plan."
             }
+            Mode::Auto if has_sandbox && cfg!(target_os = "macos") => {
+                "Commands now run unasked in a sandbox. They can write only the workspace and $TMPDIR, cannot open \
+                 secret files, share the user's localhost, and reach other hosts through $HTTPS_PROXY, which asks the \
+                 user about new ones. Git's writes, gh, docker and ssh ask and run outside, so keep them in commands of \
+                 their own. Set `unsandboxed` on a command that needs more, as SwiftPM does."
+            }
             Mode::Auto if has_sandbox => {
-                "Commands now run in a sandbox. They can write only the workspace (not .git) and $TMPDIR, and have no \
-                 network but a localhost of their own, so start a server and its client in one command. What a command \
-                 leaves running ends with it, and the file tools do not see its /tmp. Set `unsandboxed` \
-                 on a command that needs more."
+                "Commands now run unasked in a sandbox. They can write only the workspace and /tmp, which the file tools \
+                 share and unsandboxed commands find at $TMPDIR. They share localhost with each other and the user, and \
+                 reach other hosts through $HTTPS_PROXY, which asks the user about new ones. What a command leaves \
+                 running ends with it, so start a server as a job. Git's writes, gh, docker and ssh ask and run \
+                 outside, so keep them in commands of their own. Set `unsandboxed` on a command that needs more."
             }
             _ if told.contains_key(MODE_TOPIC) => {
                 "The mode has changed: you may edit files and run commands as usual."

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::trusted_settings::{HookSpec, ServerSpec, TrustedSettings};
 use crate::base::jsonc;
+use crate::settings::domains::Domains;
 use crate::settings::locations::{self, Dirs, Kind};
 
 #[derive(Default)]
@@ -15,6 +16,7 @@ pub struct Settings {
     pub trusted_settings: TrustedSettings,
     pub ask: Vec<String>,
     pub deny: Vec<String>,
+    pub domains: Domains,
     pub problems: Vec<String>,
     /// A file that may hold deny rules could not be read.
     pub incomplete: bool,
@@ -25,6 +27,7 @@ pub struct Settings {
 struct ConfigFile {
     #[serde(alias = "Permissions")]
     permissions: Option<Permissions>,
+    sandbox: Option<Domains>,
     hooks: Value,
     #[serde(rename = "mcpServers", alias = "mcp_servers")]
     servers: Value,
@@ -98,6 +101,7 @@ impl Settings {
             settings.trusted_settings.allow.extend(allow);
             settings.ask.extend(ask);
             settings.deny.extend(deny);
+            settings.domains.extend(config.sandbox.unwrap_or_default());
             settings.add_hooks(&file, &config.hooks);
             settings.add_servers(&file, &config.servers);
         }

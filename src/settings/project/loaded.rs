@@ -17,6 +17,7 @@ use crate::base::paths;
 use crate::permissions::ToolIdentity;
 use crate::permissions::{Grant, Policy, ResolvedPath};
 use crate::settings::config::Config;
+use crate::settings::domains::Domains;
 use crate::settings::locations::Dirs;
 use crate::settings::team::Team;
 
@@ -39,6 +40,8 @@ pub struct Project {
     /// The repository's, trusted or not.
     pub offered: TrustedSettings,
     pub trusted: bool,
+    /// The user's own lists, and the hosts that the repository denies.
+    pub domains: Domains,
     root: PathBuf,
     problems: Vec<String>,
     policy: RwLock<Arc<Policy>>,
@@ -107,6 +110,10 @@ impl Project {
         // A repository may always restrict. All else in its settings needs trust.
         settings.ask.extend(repository.ask);
         settings.deny.extend(repository.deny);
+        settings
+            .domains
+            .denied_domains
+            .extend(repository.domains.denied_domains);
         settings.incomplete |= repository.incomplete;
         let offered = repository.trusted_settings;
         let trusted =
@@ -167,6 +174,7 @@ impl Project {
             rule_sources,
             policy: RwLock::new(Arc::new(policy)),
             trusted_settings: settings.trusted_settings,
+            domains: settings.domains,
             roots,
             dirs,
             team,
