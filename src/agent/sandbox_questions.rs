@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::context::TurnContext;
 use crate::base::disk;
+use crate::conversation::choices::Mode;
 use crate::conversation::host::{Consent, Event, Permission};
 use crate::conversation::journal::Journal;
 use crate::conversation::transcript::{CallKey, CallView, Kind, Outcome};
@@ -115,6 +116,31 @@ impl SandboxQuestions<'_> {
             outcome.text += &format!(
                 "\n[In the sandbox, these read as empty: {names}. Set `secret_files` on a command that needs them.]"
             );
+        }
+    }
+
+    /// A path that a reading command works out for itself is not asked about, and must not pass for absent.
+    pub fn tell_of_unseen_paths(outcome: &mut Outcome) {
+        let is_outside = |word: &str| {
+            ["/", "../"]
+                .iter()
+                .any(|start| word.trim_start_matches(['\'', '"', '‘']).starts_with(start))
+        };
+        let mut misses = outcome
+            .text
+            .lines()
+            .filter(|line| line.contains("No such file") || line.contains("not permitted"));
+        if misses.any(|line| line.split(' ').skip(1).any(is_outside)) {
+            outcome.text += "\n[This ran in a sandbox that sees only the workspace, so a path outside may exist all the same. Spell it out in a command of its own.]";
+        }
+    }
+
+    /// For a command that ran outside, and so missed what was installed into the sandbox's caches.
+    pub fn tell_of_caches_left_behind(self, outcome: &mut Outcome) {
+        let has_missed = outcome.exit_code.is_some_and(|code| code != 0)
+            && outcome.text.to_lowercase().contains("not found");
+        if has_missed && self.journal.mode() == Mode::Auto && crate::process::sandbox_is_proven() {
+            outcome.text += "\n[This ran outside the sandbox, which keeps what it installs outside the workspace to itself. Run tests in a command of their own.]";
         }
     }
 

@@ -17,11 +17,15 @@ use crate::settings::project::Project;
 pub async fn run(account: &Account, command: PermissionsCommand) -> Result<(), Failure> {
     let state = account.reload().await;
     let usual_mode = state.config.defaults.mode;
-    if let Ok(client) = state.client {
+    let team = match state.client {
         // As in a session, everything asks while the team's policy is unknown.
-        client.team().await;
-    }
-    let project = std::sync::Arc::new(project(account)?);
+        Ok(client) => client.team().await,
+        Err(_) => {
+            tell("You are not signed in, so no team's policy is counted.");
+            std::sync::Arc::default()
+        }
+    };
+    let project = std::sync::Arc::new(project(account, team)?);
     project.problems().iter().for_each(tell);
     let judge = async |asked: &CommandToJudge| {
         let mode: Mode = asked.mode.unwrap_or(usual_mode);

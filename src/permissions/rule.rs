@@ -70,6 +70,8 @@ pub struct Rule {
 enum Pattern {
     File(Access, Globs),
     Prefix(Vec<String>),
+    /// A prefix from "always", which covers only what "always" is offered for.
+    UnlessDestructive(Box<Rule>),
     Exact(Vec<String>),
     Kind(String),
     Unsandboxed(Box<Rule>),
@@ -135,7 +137,13 @@ impl Rule {
 
     pub fn granted(grant: &Grant, pattern_roots: &PatternRoots) -> Option<Self> {
         let pattern = match grant {
-            Grant::Rule(text) => return Self::parse(text, RuleKind::Allow, pattern_roots).ok(),
+            Grant::Rule(text) => {
+                let rule = Self::parse(text, RuleKind::Allow, pattern_roots).ok()?;
+                if !matches!(rule.pattern, Pattern::Prefix(_)) {
+                    return Some(rule);
+                }
+                Pattern::UnlessDestructive(Box::new(rule))
+            }
             Grant::Command(words) => Pattern::Exact(words.clone()),
             Grant::Kind(name) => Pattern::Kind(name.clone()),
             Grant::Unsandboxed(inner) => {
@@ -177,6 +185,9 @@ impl Rule {
                                 .zip(*given)
                                 .all(|(wanted, word)| programs::fits(wanted, word))
                     })
+            }
+            (Pattern::UnlessDestructive(rule), Subject::Command(part)) => {
+                rule.matches(subject) && kinds::grant_for(part).is_some()
             }
             (Pattern::Kind(name), Subject::Command(part)) => kinds::is_of_kind(part, name),
             (Pattern::Unsandboxed(rule), Subject::Command(part) | Subject::Unsandboxed(part)) => {

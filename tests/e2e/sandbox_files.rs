@@ -193,3 +193,74 @@ fn git_in_the_sandbox_takes_no_hidden_file_for_changed() {
     assert!(result.prompt.starts_with(" M a\ndiff"), "{}", result.prompt);
     lacks!(result.prompt, "HIDDEN");
 }
+
+#[test]
+fn no_grant_covers_a_destructive_form_and_no_read_prints_the_environment() {
+    let mut world = world();
+    world.env.push(("SOME_TOKEN", "x".into()));
+    shell(&world, "git init -q");
+    let verdict = |command| {
+        serde_json::from_str::<Value>(
+            &world
+                .run(&["permissions", "check", "--json", command], "")
+                .stdout,
+        )
+        .unwrap()
+    };
+    for granted in ["python manage.py test", "git fetch", "make test"] {
+        world.run(&["permissions", "allow", granted], "");
+        assert_eq!(verdict(granted)["verdict"], "allow");
+    }
+    for command in [
+        "python manage.py flush",
+        "GIT_TRACE_CURL=1 git fetch",
+        "make distclean",
+        "jq -n '$ ENV'",
+        "false && SOME_TOKEN=x; echo $SOME_TOKEN",
+    ] {
+        assert_eq!(verdict(command)["verdict"], "ask", "{command}");
+    }
+    for command in [
+        "git checkout src",
+        "git mv -f a b",
+        "git submodule update --force",
+    ] {
+        assert_eq!(verdict(command)["always"], Value::Null, "{command}");
+    }
+}
+
+#[test]
+fn a_reading_command_shows_no_token_of_a_remote_or_a_build_and_is_not_blind() {
+    let (world, _home) = super::sandbox::world_with_visible_home();
+    shell(
+        &world,
+        "git init -q; git remote add origin https://me:HIDDEN-WORD@example.com/a",
+    );
+    world.write("build/.env", "KEY=HIDDEN");
+    let outside = world.write("~/notes", "x");
+    let commands = [
+        "git remote -v".into(),
+        "grep -r KEY build".into(),
+        format!("echo {} | xargs cat", outside.display()),
+    ];
+    let [remote, search, blind] = world.use_tools(
+        world.session().answer_with("reject_once"),
+        commands.map(|command| exec(&command)),
+    );
+    holds!(remote.prompt, "example.com");
+    lacks!(remote.prompt + &search.prompt, "HIDDEN");
+    holds!(blind.prompt, "may exist all the same");
+}
+
+#[test]
+fn a_tool_whose_home_does_not_exist_yet_gets_a_private_one() {
+    let (mut world, _home) = super::sandbox::world_with_visible_home();
+    world.unset("CARGO_HOME");
+    world.write("fetch", "mkdir -p ${CARGO_HOME:-$HOME/.cargo}/registry");
+    let [result] = world.use_tools(&mut in_auto(&world, "reject_once"), [exec("sh fetch")]);
+    assert!(
+        !result.tool_result_is_error && !world.exists("~/.cargo"),
+        "{}",
+        result.prompt
+    );
+}

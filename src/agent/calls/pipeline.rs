@@ -292,7 +292,11 @@ impl<'a> CallPipeline<'a> {
                 let workspace = self.turn.env.workspace.clone();
                 disk::blocking(move || workspace.new_guarded.accept(&paths)).await;
             }
-            return self.run(call, approval).await;
+            let mut output = self.run(call, approval).await?;
+            if !approval.changes_nothing() {
+                questions.tell_of_caches_left_behind(&mut output.outcome);
+            }
+            return Ok(output);
         };
         if call.declared.wants_secret_files {
             questions
@@ -308,6 +312,8 @@ impl<'a> CallPipeline<'a> {
             .unwrap_or_else(ToolOutput::from);
         if confinement == Confinement::Workspace {
             questions.command_ends(&mut output.outcome).await;
+        } else {
+            SandboxQuestions::tell_of_unseen_paths(&mut output.outcome);
         }
         questions.tell_of_hidden_secrets(&mut output.outcome).await;
         Ok(output)

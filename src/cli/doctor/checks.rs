@@ -185,7 +185,10 @@ pub async fn team(client: &Arc<AccountClient>) -> Finding {
     })
 }
 
-pub fn project(account: &Account) -> std::io::Result<Project> {
+pub fn project(
+    account: &Account,
+    team: std::sync::Arc<crate::settings::team::Team>,
+) -> std::io::Result<Project> {
     let cwd = std::env::current_dir()?;
     let roots = WorkspaceRoots {
         commit: crate::settings::project::head_commit(&cwd),
@@ -196,7 +199,7 @@ pub fn project(account: &Account) -> std::io::Result<Project> {
     Ok(Project::load(
         account.dirs.clone(),
         roots,
-        account.catalog.borrow().team(),
+        team,
         crate::tools::identities(),
     ))
 }

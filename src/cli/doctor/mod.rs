@@ -103,7 +103,7 @@ pub async fn run(account: &Arc<Account>, options: DoctorOptions) -> Result<(), F
             .await?;
         checklist.check("team policy", checks::team(client)).await?;
     }
-    let project = checks::project(account)?;
+    let project = checks::project(account, account.catalog.borrow().team())?;
     checklist
         .check("project", async { checks::project_files(&project) })
         .await?;

@@ -90,6 +90,7 @@ pub fn unproven_read(words: &[String]) -> Option<(CommandKind, Vec<&str>)> {
         name if listed(CONTENT_READS, name) => CommandKind::GitAnyContent,
         "stash" if listed("list show", call.first()) => CommandKind::GitAnyContent,
         "reflog" if !listed("expire delete drop write", call.first()) => CommandKind::GitAnyContent,
+        "format-patch" if has_option(call.arguments, "", "stdout") => CommandKind::GitAnyContent,
         "submodule" if call.first() == "status" => CommandKind::Searches,
         _ => return None,
     };

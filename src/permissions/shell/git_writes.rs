@@ -43,7 +43,12 @@ pub fn offer(call: &GitCall) -> Offer {
             "set-upstream quiet verbose dry-run tags follow-tags",
         ),
         "worktree" => ("b:q", "detach quiet"),
-        "mv" | "config" | "remote" | "clone" | "init" | "apply" | "submodule" => {
+        "mv" | "config" | "remote" | "clone" | "init" | "apply" | "submodule"
+            if !call.arguments.iter().any(|word| {
+                word.starts_with("--f")
+                    || (word.starts_with('-') && !word.starts_with("--") && word.contains('f'))
+            }) =>
+        {
             return Offer::Exact;
         }
         _ => return Offer::Nothing,
@@ -58,9 +63,7 @@ pub fn offer(call: &GitCall) -> Offer {
             _ if parsed.separator.is_some() => Offer::Nothing,
             _ if parsed.has_any(&["b", "t", "track", "detach"]) => everyday(),
             [name] if listed("main master develop trunk -", name) => everyday(),
-            [name] if !name.contains(['.', '*', ':', '?', '[']) && !name.ends_with('/') => {
-                Offer::Exact
-            }
+
             _ => Offer::Nothing,
         },
         "stash"

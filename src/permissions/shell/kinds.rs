@@ -94,8 +94,9 @@ pub fn message_files(words: &[String]) -> Vec<&str> {
 }
 
 fn is_grave(word: &str) -> bool {
-    word.split(|c: char| !c.is_alphanumeric())
-        .any(|piece| listed(GRAVE_WORDS, piece))
+    word.split(|c: char| !c.is_alphanumeric()).any(|piece| {
+        listed(GRAVE_WORDS, piece) || piece.ends_with("clean") || piece.starts_with("drop")
+    })
 }
 
 fn is_subcommand(word: &str) -> bool {

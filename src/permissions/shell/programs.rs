@@ -352,7 +352,12 @@ pub fn grant_for(part: &Part) -> Option<Grant> {
             if !is_script {
                 return None;
             }
-            2
+            // A script with subcommands, as `manage.py` has, is granted one at a time.
+            if is_operand(2) && !argument(2).contains(['/', '.']) {
+                3
+            } else {
+                2
+            }
         }
         name if listed(WRAPPERS, name) => return None,
         _ => return exact(),

@@ -60,7 +60,7 @@ pub fn examine(words: &[String]) -> Reading<'_> {
         ("sed", _) if has("f", "file") || texts.iter().any(|word| sed_does_more(word)) => {
             return None;
         }
-        ("jq" | "yq", _) if mentions(&["$ENV"]) || texts.iter().any(|word| uses_env(word)) => {
+        ("jq" | "yq", _) if mentions(&["ENV"]) || texts.iter().any(|word| uses_env(word)) => {
             return None;
         }
         ("rg", _) if has("", "files") => operands(arguments, "gtTd", SEARCH_VALUES),
@@ -139,6 +139,11 @@ fn operands<'a>(arguments: &'a [String], letters: &str, names: &str) -> Vec<&'a 
 fn after_program<'a>(arguments: &'a [String], letters: &str, names: &str) -> Vec<&'a str> {
     let is_given = arguments.iter().any(|word| {
         word == "-f"
+            || (letters.contains('e')
+                && !word.starts_with("--")
+                && word.starts_with('-')
+                && word.ends_with('e')
+                && !word.starts_with("-t"))
             || (letters.contains('e')
                 && listed(
                     "-e -ne --regexp --expression",

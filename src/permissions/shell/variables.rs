@@ -21,6 +21,11 @@ impl Variables {
     }
 
     pub fn set(&mut self, name: &str, value: &str) {
+        // The assignment may never run, and then the value is the environment's.
+        if std::env::var_os(name).is_some() && !HARMLESS.contains(&name) {
+            self.values.remove(name);
+            return;
+        }
         // A value that doubles with each assignment must not fill the memory.
         self.values
             .insert(name.to_owned(), value.chars().take(1024).collect());

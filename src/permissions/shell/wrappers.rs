@@ -9,7 +9,7 @@ const PLAIN_VARIABLES: &str = "CI TZ LANG LC_ALL TERM COLUMNS NO_COLOR FORCE_COL
 /// Even `1` is a path to a variable with one of these in its name.
 const PATH_LIKE: &str = "PATH HOME DIR FILE CONFIG ENV LD_ ROOT TREE PREFIX RC";
 /// A switch with one of these in its name may lift a safeguard.
-const SAFEGUARDS: &str = "SSL TLS FORCE DRY YES CONFIRM ALLOW UNSAFE SKIP DELETE";
+const SAFEGUARDS: &str = "SSL TLS FORCE DRY YES CONFIRM ALLOW UNSAFE SKIP DELETE TRACE REDACT";
 
 /// The name and the value, if `word` sets a variable.
 pub fn assignment(word: &str) -> Option<(&str, &str)> {

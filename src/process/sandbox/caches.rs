@@ -81,7 +81,11 @@ impl Caches {
                 }
             }
         }
-        for (variable, real) in movable {
+        // A folder that does not exist yet has no settings to lose.
+        let missing = FIXED.iter().zip(fixed).filter_map(|((variable, _), real)| {
+            Some((*variable)?).zip(Some(real).filter(|real| !real.exists()))
+        });
+        for (variable, real) in movable.into_iter().chain(missing) {
             if !paths::is_under(&real, &caches.overlaid) {
                 let private = private_folder(spec).join(variable.to_lowercase());
                 caches.variables.push((variable, private));

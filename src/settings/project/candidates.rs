@@ -8,11 +8,9 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 
 /// Made by tools, too large to look through for each command, and full of test keys.
-const GENERATED: [&str; 8] = [
+const GENERATED: [&str; 6] = [
     "node_modules",
     "target",
-    "dist",
-    "build",
     ".venv",
     "venv",
     "__pycache__",

@@ -72,6 +72,13 @@ impl Project {
         real_roots.extend(roots.additional.iter().map(|path| paths::resolve(path)));
         let folders = paths::from_repository_root(&root);
 
+        if let Some(repository) = paths::repository_root(&root)
+            && let Ok(Some(config)) =
+                crate::base::disk::read_text(&paths::git_folder(repository).join("config"))
+        {
+            super::secret_values::in_git_remotes(&config).for_each(crate::base::secrets::mask);
+        }
+
         let mut settings = Settings::of_user(&dirs);
         let repository = Settings::of_repository(&folders);
         let mut rule_sources = Vec::new();

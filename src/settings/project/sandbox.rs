@@ -8,7 +8,7 @@ use super::secret_values::secret_values;
 use super::trust::workspace_key;
 use crate::base::{disk, paths, secrets};
 use crate::conversation::choices::Mode;
-use crate::permissions::Confinement;
+use crate::permissions::{Confinement, sensitive};
 use crate::permissions::{Policy, ResolvedPath, SandboxSpec};
 use crate::settings::locations::Kind;
 
@@ -136,6 +136,19 @@ impl Project {
         }
         roots.extend(opened.iter().filter(|path| path.is_dir()).cloned());
         self.candidates.under(&roots, |path| {
+            // Builds write these freely, and may copy a `.env` there.
+            let mut below_root = roots
+                .iter()
+                .find_map(|root| path.strip_prefix(root).ok())
+                .unwrap_or(path)
+                .iter();
+            let is_build_folder = |name: &std::ffi::OsStr| name == "dist" || name == "build";
+            let name = below_root.next_back();
+            if below_root.any(is_build_folder)
+                || (name.is_some_and(is_build_folder) && path.is_dir())
+            {
+                return sensitive::is_secret(path);
+            }
             let place = ResolvedPath {
                 is_as_committed: false,
                 ..self.found(path.to_owned())

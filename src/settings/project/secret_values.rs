@@ -71,6 +71,22 @@ pub fn secret_values(text: &str) -> Vec<&str> {
     values
 }
 
+/// The passwords and tokens in the addresses of git's settings, which `git remote -v` prints.
+pub fn in_git_remotes(config: &str) -> impl Iterator<Item = &str> {
+    config
+        .lines()
+        .filter_map(|line| {
+            let host = line.split_once("://")?.1.split('/').next()?;
+            let user = host.rsplit_once('@')?.0;
+            match user.split_once(':') {
+                Some((token, "" | "x-oauth-basic")) => Some(token),
+                Some((_, password)) => Some(password),
+                None => Some(user).filter(|token| token.len() >= MIN_RANDOM),
+            }
+        })
+        .filter(|secret| secret.len() >= MIN_NAMED)
+}
+
 #[cfg(test)]
 mod tests {
     #[test]
