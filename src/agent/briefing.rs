@@ -8,6 +8,7 @@ use crate::base::{disk, text};
 use crate::conversation::journal::Journal;
 use crate::conversation::transcript::{Entry, Prefix, ToolSpec};
 use crate::process::Shell;
+use crate::settings::instructions::Skill;
 use crate::settings::instructions::{self, Instruction};
 
 pub struct Briefing<'a> {
@@ -16,6 +17,18 @@ pub struct Briefing<'a> {
 }
 
 impl Briefing<'_> {
+    /// Puts the restrictions of the skills that are `in_use` into force.
+    pub async fn apply_skills(&self, in_use: impl Fn(&str, &Skill) -> bool) {
+        let env = &self.turn.env;
+        for (name, skill) in &env.instructions.skills {
+            if !(skill.ask.is_empty() && skill.deny.is_empty()) && in_use(name, skill) {
+                self.journal
+                    .tell_user_once(env.project.restrict(&skill.ask, &skill.deny))
+                    .await;
+            }
+        }
+    }
+
     /// Makes the prefix at a conversation's start. Later it changes only when the tools do.
     pub async fn start_turn(&self, tools: Vec<ToolSpec>, own: Vec<Instruction>) {
         let env = self.turn.env.clone();

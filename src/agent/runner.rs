@@ -100,6 +100,17 @@ impl Agent {
         briefing
             .tell(self.turn.env.instructions.mentioned(&message.prompt.typed))
             .await;
+        let command = message
+            .prompt
+            .typed
+            .split_whitespace()
+            .next()
+            .and_then(|word| word.strip_prefix('/'));
+        briefing
+            .apply_skills(|name, _| {
+                command.is_some_and(|command| command.eq_ignore_ascii_case(name))
+            })
+            .await;
         briefing.tell_hook_context(hook_context).await;
         briefing
             .tell_rules_for(self.pipeline().attach(&message.linked_files).await)
@@ -257,6 +268,13 @@ impl Steps for Agent {
         if self.turn.cancel.is_cancelled() {
             return Err(Interruption::Cancelled);
         }
+        let was_read = |file: &std::path::Path| {
+            let real = crate::base::paths::resolve(file);
+            finished.iter().any(|call| call.paths.contains(&real))
+        };
+        self.briefing()
+            .apply_skills(|_, skill| skill.model_may_use && was_read(&skill.path))
+            .await;
         self.briefing()
             .tell_rules_for(
                 finished

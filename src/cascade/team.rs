@@ -7,11 +7,6 @@ use crate::settings::team::{Origin, Team};
 
 impl From<wire::TeamReply> for Team {
     fn from(reply: wire::TeamReply) -> Self {
-        let mut unenforced = Vec::new();
-        if !matches!(reply.cascade_hooks_json.trim(), "" | "{}") {
-            unenforced.push("its hooks".to_owned());
-        }
-
         Self {
             models: reply.allowed_model_uids,
             default_model: reply.default_model_uid,
@@ -39,7 +34,8 @@ impl From<wire::TeamReply> for Team {
                 Ok(AutoExecution::Listed) => CommandCap::Listed,
                 Err(_) => CommandCap::Nothing,
             },
-            unenforced,
+            hooks: reply.cascade_hooks_json,
+            unenforced: Vec::new(),
             origin: Origin::Administrator,
         }
     }

@@ -202,8 +202,14 @@ fn outcome(result: CallToolResult) -> Outcome {
     }
     // A server is meant to repeat structured content as text, and then once is enough.
     let repeats = |value: &serde_json::Value| {
+        // A plain result is often wrapped, as in `{"result": "…"}`.
+        let only_field = value
+            .as_object()
+            .filter(|fields| fields.len() == 1)
+            .and_then(|fields| fields.values().next());
         texts.iter().any(|text| {
-            serde_json::from_str::<serde_json::Value>(text).is_ok_and(|said| said == *value)
+            only_field.is_some_and(|field| field == text)
+                || serde_json::from_str::<serde_json::Value>(text).is_ok_and(|said| said == *value)
         })
     };
     let structured = result.structured_content.filter(|value| !repeats(value));

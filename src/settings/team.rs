@@ -49,8 +49,10 @@ pub struct Team {
     pub deny: Vec<String>,
     pub sandbox_required: bool,
     pub domains: Domains,
+    /// As JSON, in Windsurf's format.
+    pub hooks: String,
     pub command_cap: CommandCap,
-    /// The parts that this agent does not enforce.
+    /// What the version that cached this copy did not enforce, and so did not keep.
     pub unenforced: Vec<String>,
     #[serde(skip)]
     pub origin: Origin,
@@ -126,6 +128,7 @@ impl Team {
                 !self.deny.is_empty() || !self.ask.is_empty(),
                 "its permission rules apply",
             ),
+            (!matches!(self.hooks.trim(), "" | "{}"), "its hooks run"),
             (self.sandbox_required, "commands must run in the sandbox"),
             (
                 self.domains != Domains::default(),

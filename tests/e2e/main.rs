@@ -33,6 +33,7 @@ mod lost_work;
 mod mcp;
 mod models;
 mod network;
+mod other_agents;
 mod permissions;
 mod protocol;
 mod sandbox;

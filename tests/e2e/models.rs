@@ -134,7 +134,7 @@ fn the_teams_models_bind_also_from_the_last_copy() {
         holds!(
             session.say("Hi"),
             "only some models",
-            "does not enforce its hooks",
+            "its hooks run",
             "your team does not allow it"
         );
         assert_eq!(world.mock.last_round().chat_model_uid, "gpt-5-5-low");

@@ -1,6 +1,7 @@
 //! The user's hooks: commands that run at set points, and may block what comes next or add context.
 
 mod output;
+mod windsurf;
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -32,6 +33,8 @@ pub struct HookId(usize);
 
 struct Hook {
     event: HookEvent,
+    /// The event's name, if the hook is in Windsurf's format.
+    windsurf_event: Option<String>,
     matcher: Option<Regex>,
     command: String,
     timeout: Duration,
@@ -54,20 +57,25 @@ impl Hook {
                 text::one_line(&spec.command, 80)
             )
         };
-        let matcher = Some(spec.matcher.trim()).filter(|matcher| !["", "*"].contains(matcher));
+        let in_windsurf = windsurf::event(&spec.event);
+        let matcher = Some(in_windsurf.map_or(spec.matcher.trim(), |(_, tools)| tools))
+            .filter(|matcher| !["", "*"].contains(matcher));
         let matcher = matcher
             .map(|matcher| RegexBuilder::new(matcher).case_insensitive(true).build())
             .transpose();
         Ok(Self {
-            event: spec
-                .event
-                .parse()
+            windsurf_event: in_windsurf.map(|_| spec.event.clone()),
+            event: in_windsurf
+                .map_or_else(|| spec.event.parse(), |(event, _)| Ok(event))
                 .map_err(|_| unusable(format!("there is no event {}", spec.event)))?,
             matcher: matcher.map_err(|_| {
                 unusable(format!("its matcher {} is not a valid regex", spec.matcher))
             })?,
             command: spec.command.clone(),
-            folder: spec.folder.as_deref().unwrap_or(cwd).to_owned(),
+            folder: spec
+                .folder
+                .as_ref()
+                .map_or_else(|| cwd.to_owned(), |own| cwd.join(own)),
             timeout: spec
                 .timeout
                 .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
@@ -165,6 +173,9 @@ impl Hooks {
         input["hook_event_name"] = hook.event.to_string().into();
         input["session_id"] = json!(self.session);
         input["cwd"] = self.cwd.to_string_lossy().into();
+        if let Some(name) = &hook.windsurf_event {
+            input = windsurf::input(name, &input);
+        }
         let input = input.to_string();
         let input = secrets::scrub(&input);
 
@@ -174,6 +185,8 @@ impl Hooks {
             text::one_line(&hook.command, 80)
         );
         let failure = match timeout(hook.timeout, self.run(hook, &input)).await {
+            // Only its exit code counts.
+            Ok(Ok((Some(0), ..))) if hook.windsurf_event.is_some() => return HookOutput::default(),
             Ok(Ok((Some(0), stdout, _))) => {
                 return HookOutput::from_stdout(hook.event, &input, &stdout)
                     .unwrap_or_else(|cause| HookOutput::unreadable(format!("{name} {cause}")));
@@ -200,6 +213,7 @@ impl Hooks {
         let mut command = Shell::get().command(&hook.command, &hook.folder).await;
         command
             .env("DEVIN_PROJECT_DIR", &hook.folder)
+            .env("CLAUDE_PROJECT_DIR", &hook.folder)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());

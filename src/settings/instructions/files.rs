@@ -69,6 +69,9 @@ impl Reader<'_> {
 
     /// `None` for a file that is missing, empty, off limits or reported.
     pub fn text(&mut self, path: &Path) -> Option<String> {
+        if self.project.leaves_out(path) {
+            return None;
+        }
         let source = disk::read_text(path)
             .map_err(|error| self.report(path, error))
             .ok()??;

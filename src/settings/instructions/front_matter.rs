@@ -63,6 +63,16 @@ impl Document {
         Some(unquote(&self.fields.get(key)?.join(" ")).to_owned()).filter(|text| !text.is_empty())
     }
 
+    /// The fields that are indented under `key`.
+    pub fn nested(&self, key: &str) -> Self {
+        let lines = self
+            .fields
+            .get(key)
+            .map(|lines| lines.join("\n"))
+            .unwrap_or_default();
+        Self::parse(&format!("---\n{lines}\n---")).unwrap_or_default()
+    }
+
     /// A one-word value, without any comment after it.
     pub fn word(&self, key: &str) -> Option<String> {
         self.list(key).into_iter().next()

@@ -10,4 +10,4 @@ mod skills;
 
 pub use guidance::{Instruction, files_told, news, system_prompt};
 pub use loaded::Instructions;
-pub use skills::{AllowedTools, Profile};
+pub use skills::{AllowedTools, Profile, Skill};

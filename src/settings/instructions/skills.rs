@@ -16,6 +16,9 @@ pub struct Skill {
     pub hint: Option<String>,
     /// The model is told of a skill. A workflow runs only when the user calls it.
     pub model_may_use: bool,
+    /// Permission rules that hold from when it is used until the turn ends.
+    pub ask: Vec<String>,
+    pub deny: Vec<String>,
     body: String,
 }
 
@@ -96,11 +99,27 @@ impl Reader<'_> {
             let description = document
                 .text("description")
                 .unwrap_or_else(|| document.body.lines().next().unwrap_or(&name).to_owned());
+            let (triggers, permissions) =
+                (document.list("triggers"), document.nested("permissions"));
+            let is_for_model =
+                triggers.is_empty() || triggers.iter().any(|who| who.eq_ignore_ascii_case("model"));
+            let (mut ask, deny) = (permissions.list("ask"), permissions.list("deny"));
+            if document.text("permissions").is_some()
+                && ask.is_empty()
+                && deny.is_empty()
+                && permissions.list("allow").is_empty()
+            {
+                self.report(&path, "its permissions are not lists under allow, ask and deny, so every call asks while it runs");
+                ask.push("*".into());
+            }
             let skill = Skill {
                 path,
+                ask,
+                deny,
                 description: text::one_line(&description, MAX_DESCRIPTION),
                 hint: document.text("argument-hint"),
                 model_may_use: is_skill
+                    && is_for_model
                     && document
                         .word("disable-model-invocation")
                         .is_none_or(|word| !word.eq_ignore_ascii_case("true")),
@@ -119,8 +138,8 @@ impl Reader<'_> {
                 Some(folder) if files::is_named(&path, "AGENT.md") => folder,
                 _ => &path,
             };
-            let names: Vec<String> = document
-                .list("allowed-tools")
+            let names: Vec<String> = [document.list("allowed-tools"), document.list("tools")]
+                .concat()
                 .join(" ")
                 .split_whitespace()
                 .map(str::to_lowercase)

@@ -34,6 +34,10 @@ struct Listed {
 }
 
 impl Candidates {
+    pub fn forget(&self) {
+        self.folders.lock().clear();
+    }
+
     /// Every link, and each path for which `is_candidate` holds, with nothing that is below one. That function must
     /// give the same answer each time.
     pub fn under(

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::imports::Imports;
 use super::trusted_settings::{HookSpec, ServerSpec, TrustedSettings};
 use crate::base::jsonc;
 use crate::settings::domains::Domains;
@@ -17,6 +18,7 @@ pub struct Settings {
     pub ask: Vec<String>,
     pub deny: Vec<String>,
     pub domains: Domains,
+    pub imports: Imports,
     pub problems: Vec<String>,
     /// A file that may hold deny rules could not be read.
     pub incomplete: bool,
@@ -28,6 +30,7 @@ struct ConfigFile {
     #[serde(alias = "Permissions")]
     permissions: Option<Permissions>,
     sandbox: Option<Domains>,
+    read_config_from: Option<Imports>,
     hooks: Value,
     #[serde(rename = "mcpServers", alias = "mcp_servers")]
     servers: Value,
@@ -46,9 +49,20 @@ struct Permissions {
 }
 
 #[derive(Deserialize)]
-struct HookGroup {
-    matcher: Option<String>,
-    hooks: Vec<HookEntry>,
+#[serde(
+    untagged,
+    expecting = "it has neither a list of `hooks` nor a `command`"
+)]
+enum HookGroup {
+    Matched {
+        matcher: Option<String>,
+        hooks: Vec<HookEntry>,
+    },
+    /// As Windsurf has it.
+    Single {
+        command: String,
+        working_directory: Option<PathBuf>,
+    },
 }
 
 #[derive(Deserialize)]
@@ -66,7 +80,7 @@ struct SettingsFile<'a> {
 
 impl Settings {
     pub fn of_user(dirs: &Dirs) -> Self {
-        Self::read(|kind| {
+        Self::read(Imports::default(), &dirs.home, |kind| {
             dirs.user_paths(kind)
                 .into_iter()
                 .map(|path| SettingsFile { path, folder: None })
@@ -75,8 +89,8 @@ impl Settings {
     }
 
     /// `folders` run from the repository's root down to the working folder.
-    pub fn of_repository(folders: &[&Path]) -> Self {
-        Self::read(|kind| {
+    pub fn of_repository(folders: &[&Path], imports: Imports) -> Self {
+        Self::read(imports, folders.first().unwrap_or(&Path::new("")), |kind| {
             let mut files = Vec::new();
             for folder in folders {
                 for name in locations::project_names(kind) {
@@ -90,8 +104,32 @@ impl Settings {
         })
     }
 
-    fn read<'a>(files_of: impl Fn(Kind) -> Vec<SettingsFile<'a>>) -> Self {
-        let mut settings = Self::default();
+    /// A team's hooks are guards, so everything asks while they cannot be read.
+    pub fn add_team_hooks(&mut self, source: &str) {
+        if source.trim().is_empty() {
+            return;
+        }
+        let file = SettingsFile {
+            path: "Your team's policy".into(),
+            folder: None,
+        };
+        let known_problems = self.problems.len();
+        match serde_json::from_str::<Value>(source) {
+            Ok(events) => self.add_hooks(&file, events.get("hooks").unwrap_or(&events)),
+            Err(error) => self.report(&file, "its hooks", error),
+        }
+        self.incomplete |= self.problems.len() > known_problems;
+    }
+
+    fn read<'a>(
+        imports: Imports,
+        top: &Path,
+        files_of: impl Fn(Kind) -> Vec<SettingsFile<'a>>,
+    ) -> Self {
+        let mut settings = Self {
+            imports,
+            ..Self::default()
+        };
         for file in files_of(Kind::DevinConfig) {
             let Some(config) = settings.parse::<ConfigFile>(&file) else {
                 settings.incomplete = true;
@@ -102,8 +140,24 @@ impl Settings {
             settings.ask.extend(ask);
             settings.deny.extend(deny);
             settings.domains.extend(config.sandbox.unwrap_or_default());
+            settings.imports = settings
+                .imports
+                .then(config.read_config_from.unwrap_or_default());
             settings.add_hooks(&file, &config.hooks);
             settings.add_servers(&file, &config.servers);
+        }
+        let imports = settings.imports;
+        let files_of = |kind| {
+            let mut files = files_of(kind);
+            files.retain(|file| {
+                !imports.leave_out(file.path.strip_prefix(top).unwrap_or(&file.path))
+            });
+            files
+        };
+        for file in files_of(Kind::ImportedHooks) {
+            if let Some(config) = settings.parse::<Value>(&file) {
+                settings.add_hooks(&file, &config["hooks"]);
+            }
         }
         for file in files_of(Kind::Hooks) {
             if let Some(events) = settings.parse::<Value>(&file) {
@@ -148,17 +202,37 @@ impl Settings {
                 Vec::new()
             });
             for group in groups {
-                for hook in group.hooks {
+                let mut folder = file.folder.map(Path::to_owned);
+                let (matcher, hooks) = match group {
+                    HookGroup::Matched { matcher, hooks } => (matcher, hooks),
+                    HookGroup::Single {
+                        command,
+                        working_directory,
+                    } => {
+                        if let Some(own) = working_directory {
+                            folder = Some(folder.unwrap_or_default().join(own));
+                        }
+                        (
+                            None,
+                            vec![HookEntry {
+                                r#type: None,
+                                command: Some(command),
+                                timeout: None,
+                            }],
+                        )
+                    }
+                };
+                for hook in hooks {
                     let is_command = hook
                         .r#type
                         .is_none_or(|kind| kind.eq_ignore_ascii_case("command"));
                     match hook.command {
                         Some(command) if is_command => self.trusted_settings.hooks.push(HookSpec {
                             event: event.clone(),
-                            matcher: group.matcher.clone().unwrap_or_default(),
+                            matcher: matcher.clone().unwrap_or_default(),
                             command,
                             timeout: hook.timeout,
-                            folder: file.folder.map(Path::to_owned),
+                            folder: folder.clone(),
                         }),
                         _ => self.report(file, &what, "only hooks of type \"command\" run here"),
                     }

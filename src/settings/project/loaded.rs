@@ -9,6 +9,7 @@ use super::candidates::Candidates;
 use super::committed::Committed;
 use super::devin_files::Settings;
 use super::ignores::Ignores;
+use super::imports::Imports;
 use super::policy::PolicySources;
 use super::trust::{Record, RecordError};
 use super::trusted_settings::TrustedSettings;
@@ -16,6 +17,7 @@ use crate::base::globs::{self, Globs, Spelling};
 use crate::base::paths;
 use crate::permissions::ToolIdentity;
 use crate::permissions::{Grant, Policy, ResolvedPath};
+use crate::permissions::{Rule, RuleKind};
 use crate::settings::config::Config;
 use crate::settings::domains::Domains;
 use crate::settings::locations::Dirs;
@@ -47,6 +49,7 @@ pub struct Project {
     policy: RwLock<Arc<Policy>>,
     ignores: Ignores,
     committed: Committed,
+    imports: Imports,
     pub(super) candidates: Candidates,
     /// The secret files that sandboxed commands may read.
     opened_secrets: RwLock<Vec<Globs>>,
@@ -80,7 +83,8 @@ impl Project {
         }
 
         let mut settings = Settings::of_user(&dirs);
-        let repository = Settings::of_repository(&folders);
+        settings.add_team_hooks(&team.hooks);
+        let repository = Settings::of_repository(&folders, settings.imports);
         let mut rule_sources = Vec::new();
         let mut list = |verdict, rules: &[String], source| {
             rule_sources.extend(rules.iter().map(|rule| RuleSource {
@@ -175,6 +179,7 @@ impl Project {
 
         Self {
             ignores: Ignores::new(&dirs, &real_roots),
+            imports: repository.imports,
             committed: Committed::new(&root, roots.commit.clone()),
             candidates: Candidates::default(),
             opened_secrets: RwLock::new(opened_secrets),
@@ -243,6 +248,42 @@ impl Project {
         } else {
             relative.display().to_string()
         }
+    }
+
+    /// Whether `read_config_from` turns this rule, skill or profile off.
+    pub fn leaves_out(&self, path: &Path) -> bool {
+        let top = paths::repository_root(&self.root).unwrap_or(&self.root);
+        self.imports.leave_out(
+            path.strip_prefix(top)
+                .or(path.strip_prefix(&self.dirs.home))
+                .unwrap_or(path),
+        )
+    }
+
+    /// Adds a skill's restrictions until the turn ends. Returns what is wrong with them.
+    pub fn restrict(&self, ask: &[String], deny: &[String]) -> Vec<String> {
+        let mut current = self.policy.write();
+        let Policy {
+            rules,
+            pattern_roots,
+            ..
+        } = Arc::make_mut(&mut current);
+        let mut problems = Vec::new();
+        for (texts, list) in [(ask, &mut rules.ask), (deny, &mut rules.deny)] {
+            for text in texts {
+                match Rule::parse(text, RuleKind::Restrict, pattern_roots) {
+                    Ok(rule) => list.push(rule),
+                    Err(error) => problems.push(format!(
+                        "In the skill's permissions, {error}, so everything asks in this turn."
+                    )),
+                }
+            }
+        }
+        rules.incomplete |= !problems.is_empty();
+        drop(current);
+        // Other files may be guarded now.
+        self.candidates.forget();
+        problems
     }
 
     /// Keeps "always allow" rules. They hold from now on even if they cannot be saved.

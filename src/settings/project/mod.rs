@@ -4,6 +4,7 @@ mod candidates;
 mod committed;
 mod devin_files;
 mod ignores;
+mod imports;
 mod links;
 mod loaded;
 mod policy;
