@@ -243,6 +243,7 @@ impl Steps for Agent {
 
     /// Compacts first if the window is nearly full, or after if the server says that it is.
     async fn ask_model(&mut self) -> Result<Round, Interruption> {
+        let _thinking = self.watcher().prefetch_while_model_thinks();
         let limits = self.chat.limits().await?;
         self.compactor().make_room(&limits).await?;
         let error = match self.chat.round(tools::draft_view).await {

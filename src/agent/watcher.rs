@@ -1,6 +1,11 @@
 //! Runs the checkpoints around whatever may write, and puts what they find into the conversation.
 
+use std::time::Duration;
+
+use tokio_util::sync::{CancellationToken, DropGuard};
+
 use crate::base::disk;
+use crate::conversation::choices::Mode;
 use crate::conversation::journal::Journal;
 use crate::conversation::transcript::{Effects, Entry, Outcome, Usage};
 use crate::tools::ToolEnv;
@@ -13,7 +18,26 @@ pub struct Watcher<'a> {
     pub journal: &'a Journal,
 }
 
+/// A first pass that started sooner would hold up the request, or the calls of a quick answer.
+const FIRST_PASS_DELAY: Duration = Duration::from_millis(200);
+
 impl Watcher<'_> {
+    /// Starts the first pass if the model is still thinking after a moment, which it is until the guard is dropped.
+    pub fn prefetch_while_model_thinks(self) -> DropGuard {
+        let answered = CancellationToken::new();
+        if self.journal.mode() != Mode::Plan {
+            let (checkpoints, policy) = (
+                self.env.workspace.checkpoints.clone(),
+                self.env.project.policy(),
+            );
+            tokio::spawn(answered.clone().run_until_cancelled_owned(async move {
+                tokio::time::sleep(FIRST_PASS_DELAY).await;
+                checkpoints.prefetch(&policy.roots);
+            }));
+        }
+        answered.drop_guard()
+    }
+
     /// Whether what a command does now could be undone. Waits for the first pass.
     pub async fn can_undo(self) -> bool {
         let problem = self

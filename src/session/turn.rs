@@ -114,12 +114,7 @@ impl Turn<'_> {
 
         agent.brief(self.own_instructions()).await;
         agent.deliver(&message, hook_context).await;
-        if self.journal.mode() != Mode::Plan {
-            self.workspace
-                .checkpoints
-                .prefetch(&agent.turn.env.project.policy().roots);
-        }
-
+        self.workspace.checkpoints.forget_store_problem();
         if is_first_turn {
             agent.sandbox_questions().review_after_kill().await;
         }

@@ -60,7 +60,16 @@ impl Checkpoints {
         self.is_watching.load(Relaxed)
     }
 
-    /// Makes the index in the background, or tries again if the disk was full.
+    /// The disk may have room again.
+    pub fn forget_store_problem(&self) {
+        if let Some(mut state) = self.state.try_lock() {
+            state
+                .index
+                .take_if(|index| matches!(index, Err(Problem::Store(_))));
+        }
+    }
+
+    /// Makes the index in the background.
     pub fn prefetch(self: &Arc<Self>, roots: &[PathBuf]) {
         let (this, roots) = (self.clone(), roots.to_vec());
         tokio::task::spawn_blocking(move || {
@@ -69,9 +78,6 @@ impl Checkpoints {
                 return;
             };
             if !this.is_watching() {
-                state
-                    .index
-                    .take_if(|index| matches!(index, Err(Problem::Store(_))));
                 let _ = this.index(&mut state, roots);
             }
         });
