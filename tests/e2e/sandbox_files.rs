@@ -264,3 +264,18 @@ fn a_tool_whose_home_does_not_exist_yet_gets_a_private_one() {
         result.prompt
     );
 }
+
+#[test]
+fn a_search_shows_no_secret_in_a_dependency_or_build_folder() {
+    let world = world();
+    world.write("node_modules/p/index.js", "KEY=PLAIN");
+    for secret in ["node_modules/p/.env", "target/.env"] {
+        world.write(secret, "KEY=HIDDEN");
+    }
+    let [result] = world.use_tools(
+        world.session().answer_with("reject_once"),
+        [exec("grep -r KEY .")],
+    );
+    holds!(result.prompt, "PLAIN");
+    lacks!(result.prompt, "HIDDEN");
+}

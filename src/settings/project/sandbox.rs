@@ -62,6 +62,18 @@ impl Project {
             }
         }
 
+        if confinement == Confinement::ReadOnly {
+            // Builds may use the keys in dependency and build folders, but a search must not print them.
+            let secrets = files_with_secret_names(&self.guarded_roots(&opened));
+            hidden.extend(
+                secrets
+                    .into_iter()
+                    .filter(|path| self.hides(&self.found(path.clone()), mode)),
+            );
+            hidden.sort();
+            hidden.dedup();
+        }
+
         let scratch = self.dirs.own(Kind::SandboxScratch);
         let mut spec = SandboxSpec {
             confinement,
@@ -125,8 +137,8 @@ impl Project {
         !policy.may_show(path, mode) && !is_opened
     }
 
-    /// All that is guarded in some mode, in the workspace, the rest of its repository and the `opened` folders.
-    fn guard_candidates(&self, opened: &[PathBuf]) -> Vec<PathBuf> {
+    /// The workspace, the rest of its repository and the `opened` folders.
+    fn guarded_roots(&self, opened: &[PathBuf]) -> Vec<PathBuf> {
         let policy = self.policy();
         let mut roots = policy.roots.clone();
         if let Some(repository) = paths::repository_root(self.root())
@@ -135,6 +147,12 @@ impl Project {
             roots[0] = repository.to_owned();
         }
         roots.extend(opened.iter().filter(|path| path.is_dir()).cloned());
+        roots
+    }
+
+    /// All that is guarded in some mode.
+    fn guard_candidates(&self, opened: &[PathBuf]) -> Vec<PathBuf> {
+        let (policy, roots) = (self.policy(), self.guarded_roots(opened));
         self.candidates.under(&roots, |path| {
             // Builds write these freely, and may copy a `.env` there.
             let mut below_root = roots
@@ -184,4 +202,23 @@ impl Project {
         }
         pinned
     }
+}
+
+fn files_with_secret_names(roots: &[PathBuf]) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for root in roots {
+        let walk = ignore::WalkBuilder::new(root)
+            .standard_filters(false)
+            .filter_entry(|entry| entry.file_name() != ".git")
+            .build();
+        let files = walk
+            .flatten()
+            .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
+        found.extend(
+            files
+                .map(ignore::DirEntry::into_path)
+                .filter(|path| sensitive::is_secret(path)),
+        );
+    }
+    found
 }
