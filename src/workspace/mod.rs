@@ -2,6 +2,7 @@
 
 mod buffers;
 pub mod checkpoints;
+mod commit;
 mod conventions;
 mod diff;
 pub mod edit;
@@ -25,9 +26,10 @@ pub mod search;
 mod snapshot;
 pub mod summary;
 
+pub use commit::{Committed, Landing};
 pub use diff::{changed_part, diff};
 pub use error::Error;
-pub use files::{Committed, Landing, Workspace};
+pub use files::Workspace;
 pub use locks::WriteLock;
 pub use new_guarded::{NewGuarded, SetAside};
 pub use overview::Overview;

@@ -204,7 +204,7 @@ async fn revert_file(
             .commit(&lock, snapshot, content, cancel)
             .await?
             .landing;
-        if landing == super::files::Landing::Unconfirmed {
+        if landing == super::Landing::Unconfirmed {
             return Err(NotReverted::Failed(
                 "the editor did not confirm that it saved it".into(),
             ));
