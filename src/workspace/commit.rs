@@ -73,10 +73,18 @@ impl Workspace {
                     _ => (new, Landing::AsGiven),
                 }
             }
-            Save::Unconfirmed if self.editor.may_still_save(before.place.spelled()).await => {
+            Save::Unconfirmed(confirmation) => {
+                let meant = text.unwrap_or_default().to_owned();
+                let (locks, before) = (self.locks.clone(), before.clone());
+                tokio::spawn(async move {
+                    if confirmation.await.is_ok_and(|is_saved| is_saved)
+                        && let Ok(lock) = WriteLock::acquire(&locks, &[&before.place.real]).await
+                    {
+                        restore_conventions(&Arc::new(lock), &before, &meant).await;
+                    }
+                });
                 (new, Landing::Unconfirmed)
             }
-            Save::Unconfirmed => (new, Landing::AsGiven),
         };
         if let Some(own) = changes
             .last_mut()
@@ -108,15 +116,35 @@ impl Workspace {
             return Err(disk::WriteError::Changed.into());
         }
         let is_new = before.disk.is_none();
-        if is_new && !prepare_new_file(before).await {
+        if is_new && (self.has_tab_of_deleted(before).await || !prepare_new_file(before).await) {
+            return Ok(Save::NotOffered);
+        }
+        // A buffer has no mark or line ends of its own, so the editor would find nothing to save.
+        if before.source.unsaved.is_none()
+            && let Some(saved) = before.disk.as_deref().and_then(buffers::editable)
+            && buffers::version(saved) == buffers::version(text)
+        {
             return Ok(Save::NotOffered);
         }
         let (path, text) = (before.place.spelled(), before.source.in_editor.apply(text));
         Ok(match self.editor.save(path, &text, lock, cancel).await {
-            // An editor makes no file outside its project, and has no unsaved text of one that is not there.
+            // An editor makes no file outside its project.
             Save::Refused(_) if is_new => Save::NotOffered,
             save => save,
         })
+    }
+
+    /// Whether the editor may hold text of a file that is gone from the disk. It is the only copy, and a save there
+    /// would replace it.
+    async fn has_tab_of_deleted(&self, missing: &Snapshot) -> bool {
+        let buffer = self.editor.read(missing.place.spelled()).await;
+        let Some(buffer) = buffer.filter(|text| !text.is_empty()) else {
+            return self.editor.is_silent();
+        };
+        let mut histories = self.histories.lock();
+        let history = histories.entry(missing.place.real.clone()).or_default();
+        history.saved(Some(buffer.as_bytes()));
+        true
     }
 
     /// The changes that lead from `before` to `now`, with the earlier content kept for `/undo`. Gives `now` back.

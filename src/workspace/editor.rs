@@ -24,8 +24,8 @@ const SAVE_GRACE: Duration = Duration::from_secs(1);
 pub enum Save {
     Confirmed,
     Refused(String),
-    /// It may have happened, or may happen later.
-    Unconfirmed,
+    /// It may happen later. The task ends once the editor answers, with whether it has saved.
+    Unconfirmed(JoinHandle<bool>),
     /// The editor does not save this file, so the disk must be written.
     NotOffered,
 }
@@ -80,8 +80,11 @@ impl EditorFiles {
             state.overdue_reads.insert(path.to_owned());
             state.is_silent |= !was_silent;
         }
-        self.when_answered(request, path, |state, path| {
-            state.overdue_reads.remove(path);
+        let (state, path) = (self.state.clone(), path.to_owned());
+        tokio::spawn(async move {
+            let _ = request.await;
+            let mut state = state.lock();
+            state.overdue_reads.remove(&path);
             state.is_silent = false;
         });
         if !was_silent {
@@ -133,7 +136,7 @@ impl EditorFiles {
                 Ok(Some(Ok(()))) => Save::Confirmed,
                 Ok(Some(Err(cause))) => Save::Refused(cause),
                 Ok(None) => Save::NotOffered,
-                Err(_) => Save::Unconfirmed,
+                Err(error) => Save::Refused(error.to_string()),
             },
             () = patience => {}
         }
@@ -142,10 +145,17 @@ impl EditorFiles {
             .lock()
             .overdue_saves
             .insert(path.to_owned(), Some(buffers::version(text)));
-        self.when_answered(request, path, |state, path| {
-            _ = state.overdue_saves.remove(path)
+        let (state, asked) = (self.state.clone(), path.to_owned());
+        let confirmation = tokio::spawn(async move {
+            let answer = request.await;
+            state.lock().overdue_saves.remove(&asked);
+            matches!(answer, Ok(Some(Ok(()))))
         });
-        Save::Unconfirmed
+        if self.may_still_save(path).await {
+            Save::Unconfirmed(confirmation)
+        } else {
+            Save::Confirmed
+        }
     }
 
     /// Whether a save that has no answer may yet land on `path`, over whatever is written now.
@@ -166,18 +176,5 @@ impl EditorFiles {
                 .and_modify(|expected| *expected = None);
         }
         !has_landed
-    }
-
-    fn when_answered<T: Send + 'static>(
-        &self,
-        request: JoinHandle<T>,
-        path: &Path,
-        update: fn(&mut State, &Path),
-    ) {
-        let (state, path) = (self.state.clone(), path.to_owned());
-        tokio::spawn(async move {
-            let _ = request.await;
-            update(&mut state.lock(), &path);
-        });
     }
 }

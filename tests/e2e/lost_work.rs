@@ -380,3 +380,47 @@ fn a_key_that_an_edit_removed_is_in_no_session_file_and_comes_back() {
         |path| memchr::memmem::find(&fs::read(path).unwrap(), token.as_bytes()).is_some();
     assert!(!World::files_under(&world.home).into_iter().any(holds_token));
 }
+
+#[test]
+fn a_save_that_the_editor_confirms_late_keeps_the_mark_and_line_ends() {
+    let world = world();
+    let path = world.write("a", "\u{feff}old\r\n");
+    let mut session = with_buffers(&world);
+    session.editor.buffers.insert(path, "old\n".into());
+    session.editor.ignores = "fs/write_text_file";
+    world.mock.script([calling([edit("a", "old", "new")])]);
+    let turn = session.begin("Go");
+    session.until_shown("fs/write_text_file");
+    session.cancel();
+    session.end(turn).unwrap();
+
+    session.editor.answer_late();
+    wait_for("the mark", || world.read("a") == "\u{feff}new\r\n");
+}
+
+#[test]
+fn the_open_tab_of_a_deleted_file_keeps_its_text_when_the_file_is_written_anew() {
+    let world = world();
+    let mut session = with_buffers(&world);
+    session
+        .editor
+        .buffers
+        .insert(world.path("a"), "TYPED\n".into());
+    world.use_tools(
+        &mut session,
+        [write("a", "new\n"), edit("a", "new", "newer")],
+    );
+    assert_eq!(world.read("a"), "newer\n");
+    assert_eq!(session.editor.buffers[&world.path("a")], "TYPED\n");
+}
+
+#[test]
+fn an_edit_that_an_editor_cannot_see_still_lands() {
+    let world = world();
+    let path = world.write("a", "one\n");
+    let mut session = with_buffers(&world);
+    session.editor.format = |text| text.replace('\u{feff}', "");
+    session.editor.buffers.insert(path, "one\n".into());
+    world.use_tools(&mut session, [edit("a", "one", "\u{feff}one")]);
+    assert_eq!(world.read("a"), "\u{feff}one\n");
+}

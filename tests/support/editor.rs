@@ -119,6 +119,21 @@ impl Editor {
         }
     }
 
+    fn refuse(&mut self, request: &Value, why: &str) {
+        self.send(json!({ "id": request["id"], "error": { "code": -32603, "message": why } }));
+    }
+
+    /// Answers the newest request of the method that it [`ignores`](Self::ignores) after all.
+    pub fn answer_late(&mut self) {
+        let method = std::mem::take(&mut self.ignores);
+        let at = self
+            .received
+            .iter()
+            .rposition(|message| message["method"] == method);
+        let request = self.received.remove(at.unwrap());
+        self.handle(request);
+    }
+
     fn handle(&mut self, message: Value) {
         assert_eq!(message["jsonrpc"], "2.0");
         (self.watch)(&message);
@@ -131,7 +146,7 @@ impl Editor {
             }
             (Some(method), _) if method == self.ignores => None,
             (Some(method), _) if method == self.refuses => {
-                self.send(json!({ "id": message["id"], "error": { "code": -32603, "message": "invalid path" } }));
+                self.refuse(&message, "invalid path");
                 None
             }
 (Some("session/request_permission"), _) => (self.decide)(params).map(|kind| {
@@ -141,9 +156,12 @@ impl Editor {
                 })
             }),
             (Some("fs/read_text_file"), _) => {
-                Some(json!({
-                    "content": self.buffers.get(&path()).cloned().unwrap_or_else(|| std::fs::read_to_string(path()).unwrap()),
-                }))
+                let text = self.buffers.get(&path()).cloned();
+                let text = text.or_else(|| std::fs::read_to_string(path()).ok());
+                if text.is_none() {
+                    self.refuse(&message, "no such file");
+                }
+                text.map(|text| json!({ "content": text }))
             }
             (Some("fs/write_text_file"), _) => {
                 self.buffers.remove(&path());
