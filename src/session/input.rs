@@ -63,8 +63,7 @@ impl Part {
                 Self::ResourceLink { uri: a } | Self::Embedded { uri: a, .. },
                 Self::ResourceLink { uri: b } | Self::Embedded { uri: b, .. },
             ) => a == b,
-            (Self::OpenFiles(_), Self::OpenFiles(_))
-            | (Self::Unsupported(_), Self::Unsupported(_)) => true,
+
             _ => false,
         }
     }
@@ -86,10 +85,20 @@ impl Input {
         }
     }
 
+    /// The parts that the user wrote or attached, and that can be sent.
+    pub(super) fn content(&self) -> impl Iterator<Item = &Part> {
+        self.0
+            .iter()
+            .filter(|part| !matches!(part, Part::OpenFiles(_) | Part::Unsupported(_)))
+    }
+
     /// Whether the user has sent the same message again.
     pub(super) fn repeats(&self, other: &Self) -> bool {
-        self.0.len() == other.0.len()
-            && self.0.iter().zip(&other.0).all(|(a, b)| a.says_the_same(b))
+        self.content().count() == other.content().count()
+            && self
+                .content()
+                .zip(other.content())
+                .all(|(a, b)| a.says_the_same(b))
     }
 
     fn linked_files(&self) -> Vec<LinkedFile> {

@@ -24,6 +24,12 @@ fn joined(inputs: &[Input]) -> Input {
     Input(parts.join(&Part::Text("\n\n".into())))
 }
 
+async fn quoted(inputs: &[Input]) -> String {
+    let prompt = joined(inputs).into_message().await.prompt;
+    let words = text::one_line(&prompt.with_short_mentions(), 1000);
+    format!("> {}", text::escape_markdown(&words))
+}
+
 impl Session {
     fn unsent(&self) -> Unsent {
         Unsent::of(&self.account.dirs.data, &self.setup.roots.cwd, self.id)
@@ -31,29 +37,26 @@ impl Session {
 
     /// Takes over what another thread in this folder could not send, and says so.
     pub(super) async fn take_over_unsent(&self) {
-        let is_unused =
-            || !self.has_had_a_prompt.load(Ordering::Relaxed) && self.prompt_count() == 0;
-        if !is_unused() {
+        if self.has_had_a_prompt.load(Ordering::Relaxed) || self.prompt_count() > 0 {
             return;
         }
         let unsent = self.unsent();
-        let inputs = disk::blocking(move || unsent.take_others()).await;
+        let inputs = disk::blocking(move || unsent.take_others(|_| true)).await;
         if inputs.is_empty() {
             return;
         }
-        let prompt = joined(&inputs).into_message().await.prompt;
-        let words = text::escape_markdown(&text::one_line(&prompt.with_short_mentions(), 1000));
+        let words = quoted(&inputs).await;
         self.keep(inputs).await;
         let said = format!(
-            "You sent this before signing in. It goes out with your next message.\n\n> {words}"
+            "You sent this before signing in. It goes out with your next message.\n\n{words}"
         );
         self.journal.host.show(Event::Reply(&said)).await;
     }
 
     async fn keep(&self, inputs: Vec<Input>) {
-        let (unsent, copy) = (self.unsent(), joined(&inputs));
+        let (unsent, copy) = (self.unsent(), inputs.clone());
         *self.kept_prompts.lock() = inputs;
-        disk::blocking(move || unsent.save(copy)).await;
+        disk::blocking(move || unsent.save(&copy)).await;
     }
 
     pub(super) async fn say_if_signed_out(&self) {
@@ -82,6 +85,11 @@ impl Session {
         }
         let earlier = inputs.clone();
         if let Some(new) = new {
+            if self.prompt_count() == 0 {
+                // It may have come before this thread could take it over, and is then no longer unsent.
+                let (unsent, new) = (self.unsent(), new.clone());
+                disk::blocking(move || unsent.take_others(|kept| new.repeats(kept))).await;
+            }
             // An editor may put the failed prompt back for the user to send again.
             inputs.retain(|kept| !new.repeats(kept));
             // A command works only at the start of a message.
@@ -104,28 +112,30 @@ impl Session {
             _ => None,
         };
         let prompts_before = self.prompt_count();
-        match turn.run(input, task).await {
-            // One that was recorded is in the history, and goes with the next request as it is.
+        let result = turn.run(input, task).await;
+        // One that was recorded is in the history, and goes with the next request as it is.
+        if self.prompt_count() != prompts_before {
+            return result;
+        }
+        match &result {
             Err(Error::SignedOut(why))
-                if self.prompt_count() == prompts_before
-                    && !cancel.is_cancelled()
-                    && !self.journal.host.has_one_turn() =>
+                if !cancel.is_cancelled() && !self.journal.host.has_one_turn() =>
             {
                 self.keep(inputs).await;
-                Err(Error::SignedOut(format!(
+                return Err(Error::SignedOut(format!(
                     "{why} Your message is kept for after the sign-in."
-                )))
+                )));
             }
-            // One that is itself at fault would fail every later message too.
-            Err(error)
-                if self.prompt_count() == prompts_before
-                    && !earlier.is_empty()
-                    && !matches!(error, Error::Invalid(_)) =>
-            {
-                self.keep(earlier).await;
-                Err(error)
+            _ if earlier.is_empty() => {}
+            // If they are themselves at fault, they would fail every later message too.
+            Ok(Stop::Refusal) | Err(Error::Invalid(_)) => {
+                let words = quoted(&earlier).await;
+                let said =
+                    format!("What you sent while signed out did not go out either.\n\n{words}");
+                self.journal.tell_user(said).await;
             }
-            result => result,
+            _ => self.keep(earlier).await,
         }
+        result
     }
 }

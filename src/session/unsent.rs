@@ -27,11 +27,12 @@ impl Unsent {
     }
 
     /// Without the copy, the session itself still has them.
-    pub fn save(&self, mut input: Input) {
-        input
-            .0
-            .retain(|part| !matches!(part, Part::OpenFiles(_) | Part::Unsupported(_)));
-        if let Ok(json) = serde_json::to_string(&input.0) {
+    pub fn save(&self, inputs: &[Input]) {
+        let parts: Vec<Vec<_>> = inputs
+            .iter()
+            .map(|input| input.content().collect())
+            .collect();
+        if let Ok(json) = serde_json::to_string(&parts) {
             let _ = disk::write_private(&self.0, secrets::scrub(&json).as_bytes());
         }
     }
@@ -41,8 +42,8 @@ impl Unsent {
         fs::remove_file(&self.0).is_ok() || fs::remove_file(self.0.with_extension("taken")).is_err()
     }
 
-    /// Takes the recent copies of other sessions, and removes the older ones.
-    pub fn take_others(&self) -> Vec<Input> {
+    /// Takes the recent copies of other sessions that hold only `wanted` prompts, and removes the older ones.
+    pub fn take_others(&self, wanted: impl Fn(&Input) -> bool) -> Vec<Input> {
         let entries = self
             .0
             .parent()
@@ -53,11 +54,15 @@ impl Unsent {
         let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
         files.retain(|file| *file != self.0 && file.extension().is_some_and(|end| end == "json"));
         files.sort();
-        files.iter().filter_map(|file| take(file)).collect()
+        files
+            .iter()
+            .filter_map(|file| take(file, &wanted))
+            .flatten()
+            .collect()
     }
 }
 
-fn take(file: &Path) -> Option<Input> {
+fn take(file: &Path, wanted: impl Fn(&Input) -> bool) -> Option<Vec<Input>> {
     let age = fs::metadata(file)
         .ok()?
         .modified()
@@ -68,9 +73,14 @@ fn take(file: &Path) -> Option<Input> {
         let _ = fs::remove_file(file);
         return None;
     }
+    let parts: Vec<Vec<Part>> = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
+    let inputs: Vec<_> = parts.into_iter().map(Input).collect();
+    if !inputs.iter().all(wanted) {
+        return None;
+    }
     // Only one session can rename it. The empty file that stays tells its owner.
-    let (json, taken) = (fs::read(file).ok()?, file.with_extension("taken"));
+    let taken = file.with_extension("taken");
     fs::rename(file, &taken).ok()?;
     let _ = fs::write(taken, "");
-    serde_json::from_slice(&json).ok().map(Input)
+    Some(inputs)
 }

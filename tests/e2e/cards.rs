@@ -333,3 +333,45 @@ fn a_kept_prompt_outlasts_another_failure_and_a_thread_that_took_it_over() {
         1
     );
 }
+
+#[test]
+fn a_kept_prompt_that_is_sent_again_at_once_reaches_no_later_thread() {
+    let world = sign_in::signed_out();
+    let mut first = thread(&world);
+    first.fail("EARLY");
+    world.run(&["login", "--key"], &world.mock.key());
+    thread(&world).say("EARLY");
+    first.say("Other");
+    lacks!(text_of(&world.mock.last_round()), "EARLY");
+}
+
+#[test]
+fn a_kept_prompt_that_a_hook_blocks_is_shown_again_and_blocks_no_later_one() {
+    let world = sign_in::signed_out();
+    let hook = json!({ "command": "if grep -q EARLY; then exit 2; fi" });
+    let settings = json!({ "hooks": { "UserPromptSubmit": [{ "hooks": [hook] }] } });
+    world.write("~/.config/devin/config.json", settings.to_string());
+    let mut session = thread(&world);
+    session.fail("EARLY");
+    world.run(&["login", "--key"], &world.mock.key());
+    assert_eq!(session.attempt("Go on").unwrap(), "refusal");
+    holds!(session.text(), "> EARLY");
+    session.say("Go on");
+}
+
+#[test]
+fn a_kept_prompt_outlasts_a_stop() {
+    let world = sign_in::signed_out();
+    let hook = json!({ "command": "if [ ! -e started ]; then echo > started; sleep 600; fi" });
+    let settings = json!({ "hooks": { "UserPromptSubmit": [{ "hooks": [hook] }] } });
+    world.write("~/.config/devin/config.json", settings.to_string());
+    let mut session = thread(&world);
+    session.fail("EARLY");
+    world.run(&["login", "--key"], &world.mock.key());
+    let turn = session.begin("Go on");
+    until_written(&world, &mut session, "started");
+    session.cancel();
+    assert_eq!(session.end(turn).unwrap(), "cancelled");
+    session.say("Go on");
+    holds!(text_of(&world.mock.last_round()), "EARLY");
+}

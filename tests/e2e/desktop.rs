@@ -230,3 +230,20 @@ fn a_revert_can_leave_the_files_and_a_session_can_be_renamed() {
         "Named"
     );
 }
+
+#[test]
+fn kept_prompts_that_a_new_thread_took_over_are_not_doubled() {
+    let world = sign_in::signed_out();
+    let mut first = desktop(&world);
+    first.fail("EARLY");
+    first.fail("LATER");
+    world.run(&["login", "--key"], &world.mock.key());
+    let mut second = desktop(&world);
+    second.until_shown("EARLY");
+    second.say("LATER");
+    let sent = text_of(&world.mock.last_round());
+    assert_eq!(
+        ["EARLY", "LATER"].map(|word| sent.matches(word).count()),
+        [1, 1]
+    );
+}
