@@ -11,7 +11,8 @@ use uuid::Uuid;
 
 use super::errors::invalid;
 use crate::base::paths;
-use crate::session::steps::{Files, Step};
+use crate::conversation::transcript::TurnStart;
+use crate::session::steps::{Files, PlannedFile};
 use crate::session::{OpenFiles, Part, Session};
 
 const CLIENT_NAME: &str = "windsurf";
@@ -110,7 +111,7 @@ impl Desktop {
     }
 
     /// Tells the editor of the steps after a prompt, and returns the `_meta` of that prompt's response.
-    pub async fn prompt_ended(
+    pub fn prompt_ended(
         &self,
         session: &Session,
         connection: &ConnectionTo<Client>,
@@ -119,17 +120,13 @@ impl Desktop {
         if !self.has_revert {
             return None;
         }
-        let steps = session.steps().await.ok()?;
-        notify(
-            connection,
-            "revert/stepsUpdated",
-            json!({ "sessionId": session.id.to_string(), "steps": listed(session, &steps) }),
-        );
+        notify_steps(session, connection);
 
-        let own = steps.last().filter(|step| step.number > prompts_before)?;
-        super::shapes::meta(
-            json!({ "cognition.ai/userMessageId": message_id(session, own.number) }),
-        )
+        let own = session.prompt_count();
+        if own == prompts_before {
+            return None;
+        }
+        super::shapes::meta(json!({ "cognition.ai/userMessageId": message_id(session, own) }))
     }
 }
 
@@ -146,8 +143,8 @@ pub async fn answer(
                 .await?;
             Ok(json!({}))
         }
-        Method::ListSteps => Ok(json!({ "steps": listed(session, &session.steps().await?) })),
-        Method::Preview => preview(session, target(params, session).await?).await,
+        Method::ListSteps => Ok(json!({ "steps": steps(session) })),
+        Method::Preview => preview(session, target(params, session)?).await,
         Method::Revert => {
             // `force` changes nothing: a file that has changed since is never overwritten.
             let files = if params["skipFileUndo"] == true {
@@ -155,22 +152,33 @@ pub async fn answer(
             } else {
                 Files::PutBack
             };
-            revert(session, connection, target(params, session).await?, files).await
+            revert(session, connection, target(params, session)?, files).await
         }
     }
 }
 
 async fn preview(session: &Session, number: usize) -> Result<Value, Error> {
     let preview = session.preview_revert(number).await?;
-    let files = preview.files.iter().map(|file| json!({ "path": file.path.to_string_lossy(), "action": file.action.to_string(), "additions": file.added_lines, "deletions": file.removed_lines }));
-    let warnings = preview.lasting.iter().map(|what| json!({ "toolName": "exec", "description": format!("Only files in the workspace are put back. Whatever else this did stays: {what}") }));
-    let conflicts = preview
-        .conflicts
-        .iter()
-        .map(|path| json!({ "path": path.to_string_lossy() }));
-    Ok(
-        json!({ "fileActions": files.collect::<Value>(), "irreversibleWarnings": warnings.collect::<Value>(), "conflicts": conflicts.collect::<Value>() }),
-    )
+    let file = |file: &PlannedFile| {
+        json!({
+            "path": file.path.to_string_lossy(),
+            "action": file.action.to_string(),
+            "additions": file.added_lines,
+            "deletions": file.removed_lines,
+        })
+    };
+    let warning = |what| {
+        let description = format!(
+            "Only files in the workspace are put back. Whatever else this did stays: {what}"
+        );
+        json!({ "toolName": "exec", "description": description })
+    };
+    let conflict = |path: &PathBuf| json!({ "path": path.to_string_lossy() });
+    Ok(json!({
+        "fileActions": preview.files.iter().map(file).collect::<Value>(),
+        "irreversibleWarnings": preview.lasting.iter().map(warning).collect::<Value>(),
+        "conflicts": preview.conflicts.iter().map(conflict).collect::<Value>(),
+    }))
 }
 
 async fn revert(
@@ -180,20 +188,14 @@ async fn revert(
     files: Files,
 ) -> Result<Value, Error> {
     let done = session.revert(number, files).await?;
-    let (id, steps) = (
-        session.id.to_string(),
-        listed(session, &session.steps().await?),
-    );
-    notify(
-        connection,
-        "revert/historyRewound",
-        json!({ "sessionId": id, "revertTargetNodeId": number, "firstRemovedUserMessageId": message_id(session, number) }),
-    );
-    notify(
-        connection,
-        "revert/stepsUpdated",
-        json!({ "sessionId": id, "steps": steps }),
-    );
+    let id = session.id.to_string();
+    let rewound = json!({
+        "sessionId": id,
+        "revertTargetNodeId": number,
+        "firstRemovedUserMessageId": message_id(session, number),
+    });
+    notify(connection, "revert/historyRewound", rewound);
+    notify_steps(session, connection);
 
     let outcomes = done.iter().map(
         |(path, action)| json!({ "path": path.to_string_lossy(), "action": action.to_string() }),
@@ -203,28 +205,44 @@ async fn revert(
 }
 
 /// The number of the first step that a revert takes back.
-async fn target(params: &Value, session: &Session) -> Result<usize, Error> {
+fn target(params: &Value, session: &Session) -> Result<usize, Error> {
     let node = &params["targetNodeId"];
     let node = node.as_u64().or_else(|| node.as_str()?.parse().ok());
-    let is_named = |step: &&Step| match params["userMessageId"].as_str() {
-        Some(id) => id == message_id(session, step.number),
-        None => node == Some(step.number as u64),
+    let is_named = |number: &usize| match params["userMessageId"].as_str() {
+        Some(id) => id == message_id(session, *number),
+        None => node == Some(*number as u64),
     };
-    let steps = session.steps().await?;
-    steps
-        .iter()
+    let mut numbers = session.steps().into_iter().map(|step| step.number);
+    numbers
         .find(is_named)
-        .map(|step| step.number)
         .ok_or_else(|| invalid("The conversation has no such message."))
 }
 
 /// A node is the point before the step of its number.
-fn listed(session: &Session, steps: &[Step]) -> Value {
-    let describe = |(index, step): (usize, &Step)| {
+fn steps(session: &Session) -> Value {
+    let describe = |(index, step): (usize, TurnStart)| {
         let id = message_id(session, step.number);
-        json!({ "stepId": id, "stepNumber": index + 1, "kind": "prompt", "userMessageId": id, "revertTargetNodeId": step.number, "forkTargetNodeId": step.number + 1, "summary": step.summary })
+        json!({
+            "stepId": id,
+            "stepNumber": index + 1,
+            "kind": "prompt",
+            "userMessageId": id,
+            "revertTargetNodeId": step.number,
+            "forkTargetNodeId": step.number + 1,
+            "summary": step.summary,
+        })
     };
-    steps.iter().enumerate().map(describe).collect()
+    session
+        .steps()
+        .into_iter()
+        .enumerate()
+        .map(describe)
+        .collect()
+}
+
+fn notify_steps(session: &Session, connection: &ConnectionTo<Client>) {
+    let params = json!({ "sessionId": session.id.to_string(), "steps": steps(session) });
+    notify(connection, "revert/stepsUpdated", params);
 }
 
 fn message_id(session: &Session, number: usize) -> String {

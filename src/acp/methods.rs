@@ -324,14 +324,9 @@ impl Methods {
                 turn.await
             }
         };
-        let meta = match &desktop {
-            Some(desktop) => {
-                desktop
-                    .prompt_ended(&session, &incoming.connection, prompts_before)
-                    .await
-            }
-            None => None,
-        };
+        let meta = desktop.and_then(|desktop| {
+            desktop.prompt_ended(&session, &incoming.connection, prompts_before)
+        });
         reply(acp::PromptResponse::new(shapes::stop_reason(stop?)).meta(meta))
     }
 

@@ -6,9 +6,9 @@ use strum::EnumMessage;
 use tokio_util::sync::CancellationToken;
 
 use super::command_list::{self, Command};
-use super::commands::diff;
+
 use super::commands::{
-    account, btw, copies, mcp_sign_in, memory, project, rename, reports, settings, undo, usage,
+    account, btw, copies, diff, mcp_sign_in, memory, project, rename, reports, settings, usage,
     wait,
 };
 use super::error::Error;
@@ -86,17 +86,11 @@ impl Session {
                 cancel,
             },
         );
-        let undoer = undo::Undoer {
-            journal,
-            workspace,
-            setup,
-            cancel,
-        };
         let reply = match command {
             Command::Init | Command::Review => return self.send(Some(input), cancel).await,
             Command::Compact => call.as_turn(async |turn| compact(turn, words).await).await,
-            Command::Undo => call.as_turn(async |_| undoer.undo(words).await).await,
-            Command::Redo => call.as_turn(async |_| undoer.redo().await).await,
+            Command::Undo => call.as_turn(async |turn| turn.undo(words).await).await,
+            Command::Redo => call.as_turn(async |turn| turn.redo().await).await,
             Command::Diff => {
                 call.as_turn(async |_| diff::diff(journal, workspace, setup, words).await)
                     .await

@@ -4,27 +4,20 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use similar::{ChangeTag, TextDiff};
-use tokio_util::sync::CancellationToken;
 
+use super::commands::diff;
 pub use super::commands::undo::Files;
-use super::commands::undo::{Undoer, effects_of};
-use super::commands::{diff, rename};
+use super::commands::undo::effects_of;
 use super::error::Error;
 use super::open_session::Session;
 use crate::base::disk;
 use crate::base::text::{self, Digest};
-use crate::conversation::transcript::{Change, Entry, Form, Remark, Standing};
+use crate::conversation::transcript::{Change, Entry, Form, Remark, Standing, TurnStart};
 use crate::settings::project::Project;
 use crate::workspace::checkpoints::Versions;
 use crate::workspace::{self, summary};
 
 const DIFF_TIME: Duration = Duration::from_millis(200);
-
-pub struct Step {
-    /// Counts every prompt of the session from 1, undone ones too, so it never names another turn later.
-    pub number: usize,
-    pub summary: String,
-}
 
 #[derive(Clone, Copy, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -61,42 +54,14 @@ pub struct Preview {
     pub lasting: Vec<String>,
 }
 
-fn steps_of(entries: &[Entry]) -> Vec<Step> {
-    let standing = Standing::of(entries);
-    let mut standing = standing
-        .entries
-        .into_iter()
-        .filter(|entry| matches!(entry, Entry::Prompt(_)))
-        .peekable();
-    let (mut steps, mut number) = (Vec::new(), 0);
-    for entry in entries {
-        let Entry::Prompt(prompt) = entry else {
-            continue;
-        };
-        number += 1;
-        if standing
-            .next_if(|next| std::ptr::eq(*next, entry))
-            .is_some()
-        {
-            steps.push(Step {
-                number,
-                summary: rename::title_from(&prompt.typed),
-            });
-        }
-    }
-    steps
-}
-
 /// How many turns go if the step `number` and all after it do.
-fn turns_from(entries: &[Entry], number: usize) -> Result<usize, Error> {
-    let steps = steps_of(entries);
-    let position = steps.iter().position(|step| step.number == number);
-    Ok(steps.len()
-        - position.ok_or_else(|| {
-            Error::Invalid(
-                "The conversation has no such message, or it was taken back already.".into(),
-            )
-        })?)
+fn turns_from(steps: &[TurnStart], number: usize) -> Result<usize, Error> {
+    match steps.iter().position(|step| step.number == number) {
+        Some(position) => Ok(steps.len() - position),
+        None => Err(Error::Invalid(
+            "The conversation has no such message, or it was taken back already.".into(),
+        )),
+    }
 }
 
 impl Session {
@@ -105,14 +70,16 @@ impl Session {
         self.journal.read(|transcript| transcript.prompts)
     }
 
-    pub async fn steps(&self) -> Result<Vec<Step>, Error> {
-        Ok(steps_of(&self.entries().await?))
+    pub fn steps(&self) -> Vec<TurnStart> {
+        self.journal.read(|transcript| transcript.turns.clone())
     }
 
     /// What going back to before the step `number` would do.
     pub async fn preview_revert(&self, number: usize) -> Result<Preview, Error> {
         let entries = self.entries().await?;
-        let effects = effects_of(Standing::of(&entries).last_turns(turns_from(&entries, number)?));
+        let standing = Standing::of(&entries);
+        let turns = turns_from(&TurnStart::all(&entries, &standing.entries), number)?;
+        let effects = effects_of(standing.last_turns(turns));
         let (project, _) = self.setup.load(Default::default()).await;
         let versions = Versions::new(self.workspace.contents.clone());
 
@@ -141,21 +108,12 @@ impl Session {
         number: usize,
         files: Files,
     ) -> Result<Vec<(PathBuf, FileAction)>, Error> {
-        turns_from(&self.entries().await?, number)?;
         self.cancel();
-
-        let cancel: &CancellationToken = &self.cancellation();
-        let undoer = Undoer {
-            journal: &self.journal,
-            workspace: &self.workspace,
-            setup: &self.setup,
-            cancel,
-        };
+        let cancel = &self.cancellation();
         let undone = self
-            .change_conversation(cancel, async |_| {
-                undoer
-                    .undo_turns(turns_from(&self.entries().await?, number)?, files)
-                    .await
+            .change_conversation(cancel, async |turn| {
+                let turns = turns_from(&self.steps(), number)?;
+                turn.undo_turns(turns, files).await
             })
             .await?;
         let changes = undone

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::images::ImageWindow;
 use super::item::{self, Item, Progress, Step, tokens_in};
+use super::turns::TurnStart;
 use super::undone::Standing;
 use super::{
     Answer, Call, CallKey, Compaction, Effects, Entry, Outcome, PlanEntry, Prefix, Seen, Usage,
@@ -30,6 +31,8 @@ pub struct Transcript {
     pub steps: usize,
     /// How many turns have begun, undone ones too.
     pub prompts: usize,
+    /// Those that are not undone, however many compactions ago.
+    pub turns: Vec<TurnStart>,
     /// The ids of the models whose signatures the server refused.
     pub unsigned: BTreeSet<String>,
     /// Changes whenever a request would no longer extend the last one.
@@ -48,7 +51,8 @@ pub struct Transcript {
 impl Transcript {
     pub fn fold(entries: &[Entry]) -> Self {
         let mut transcript = Self::default();
-        for entry in Standing::of(entries).entries {
+        let standing = Standing::of(entries).entries;
+        for entry in &standing {
             transcript.apply(entry);
         }
 
@@ -61,6 +65,7 @@ impl Transcript {
             .iter()
             .filter(|entry| matches!(entry, Entry::Prompt(_)))
             .count();
+        transcript.turns = TurnStart::all(entries, &standing);
         transcript.last_job = entries.iter().filter_map(job_of).max().unwrap_or(0);
         transcript.edition = uuid::Uuid::new_v4();
         transcript
@@ -71,7 +76,10 @@ impl Transcript {
         if let Some(usage) = usage_of(entry) {
             self.spent.add(usage);
         }
-        self.prompts += usize::from(matches!(entry, Entry::Prompt(_)));
+        if let Entry::Prompt(prompt) = entry {
+            self.prompts += 1;
+            self.turns.push(TurnStart::new(self.prompts, prompt));
+        }
         self.last_job = self.last_job.max(job_of(entry).unwrap_or(0));
         match entry {
             Entry::Prefix(prefix) => {

@@ -11,6 +11,7 @@ mod outcome;
 mod seen;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod undone;
 
 pub use answer::*;
@@ -20,4 +21,5 @@ pub use fold::Transcript;
 pub use item::{Item, Step, tokens_in};
 pub use outcome::*;
 pub use seen::Seen;
+pub use turns::TurnStart;
 pub use undone::Standing;

@@ -3,16 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tokio_util::sync::CancellationToken;
-
 use crate::base::text::{self, bullets};
 use crate::conversation::host::Event;
-use crate::conversation::journal::Journal;
+
 use crate::conversation::transcript::{Change, Effects, Entry, Form, Kind, Standing, Undo};
 use crate::session::error::Error;
-use crate::session::project_setup::ProjectSetup;
+use crate::session::turn::Turn;
 use crate::settings::project::Project;
-use crate::workspace::{self, NotReverted, Reverted, Workspace};
+use crate::workspace::{self, NotReverted, Reverted};
 
 const MAX_LISTED: usize = 100;
 
@@ -29,14 +27,7 @@ pub struct Undone {
     pub changes: Option<Vec<Change>>,
 }
 
-pub struct Undoer<'a> {
-    pub journal: &'a Journal,
-    pub workspace: &'a Workspace,
-    pub setup: &'a ProjectSetup,
-    pub cancel: &'a CancellationToken,
-}
-
-impl Undoer<'_> {
+impl Turn<'_> {
     pub async fn undo(&self, count: &str) -> Result<String, Error> {
         let wanted = match count.parse() {
             _ if count.is_empty() => 1,
