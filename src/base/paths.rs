@@ -65,9 +65,7 @@ pub fn resolve(path: &Path) -> PathBuf {
         return real;
     }
 
-    let mut followed = PathBuf::new();
-    let mut links_left = MAX_LINKS;
-    follow_links(&mut followed, path, &mut links_left);
+    let followed = follow_links(path, &|_| true);
 
     // Only the system knows the true spelling of the part that exists: its case, and long names on Windows.
     for existing in followed.ancestors().filter(|folder| folder.exists()) {
@@ -92,16 +90,29 @@ fn canonical(path: &Path) -> io::Result<PathBuf> {
     })
 }
 
+/// Where the links in `path` lead. A path for which `may_look` does not hold is taken as spelled.
+pub fn follow_links(path: &Path, may_look: &dyn Fn(&Path) -> bool) -> PathBuf {
+    let (mut followed, mut links_left) = (PathBuf::new(), MAX_LINKS);
+    walk(&mut followed, path, &mut links_left, may_look);
+    followed
+}
+
 /// Walks `path` from `current` one name at a time, so that a `..` after a link leaves the link's target.
-fn follow_links(current: &mut PathBuf, path: &Path, links_left: &mut usize) {
+fn walk(
+    current: &mut PathBuf,
+    path: &Path,
+    links_left: &mut usize,
+    may_look: &dyn Fn(&Path) -> bool,
+) {
     for part in path.components() {
         step(current, part);
         if *links_left > 0
+            && may_look(current)
             && let Ok(target) = fs::read_link(&current)
         {
             *links_left -= 1;
             current.pop();
-            follow_links(current, &target, links_left);
+            walk(current, &target, links_left, may_look);
         }
     }
 }
@@ -231,6 +242,12 @@ pub fn is_on_other_share(path: &Path, known: impl IntoIterator<Item = impl AsRef
     share.is_some() && known.into_iter().all(|own| share_of(own.as_ref()) != share)
 }
 
+/// Whether Windows may take `path` for a file on a local drive, which no rule on that drive would match.
+pub fn may_lead_to_own_drive(path: &Path) -> bool {
+    let computer = || env::var("COMPUTERNAME").unwrap_or_default();
+    cfg!(windows) && windows_paths::may_lead_to_own_drive(&path.to_string_lossy(), &computer())
+}
+
 /// Whether two spellings that differ at most in letter case name one folder.
 pub fn is_same_in_any_case(one: &Path, other: &Path) -> bool {
     let folded = |path: &Path| PathBuf::from(path.to_string_lossy().to_lowercase());
@@ -248,6 +265,30 @@ pub fn from_uri(uri: &str) -> Option<PathBuf> {
         [b'/', ..] | [_, b':', ..] => rest.into(),
         _ => format!("//{rest}").into(),
     })
+}
+
+/// Where the repository that is checked out in `folder` keeps its objects.
+pub fn git_folder(folder: &Path) -> PathBuf {
+    let own = folder.join(".git");
+    let pointer = if own.is_file() {
+        std::fs::read_to_string(&own).unwrap_or_default()
+    } else {
+        String::new()
+    };
+    match pointer.strip_prefix("gitdir:") {
+        Some(elsewhere) => resolve(&folder.join(elsewhere.trim())),
+        None => own,
+    }
+}
+
+/// The git folder that all worktrees of the repository at `root` share.
+pub fn common_git_folder(root: &Path) -> PathBuf {
+    let own = git_folder(root);
+    own.join(
+        std::fs::read_to_string(own.join("commondir"))
+            .unwrap_or_default()
+            .trim(),
+    )
 }
 
 #[cfg(all(test, unix))]
@@ -277,29 +318,10 @@ mod tests {
                 root.join(real).as_os_str()
             );
         }
+        let outside_short = |path: &Path| !path.starts_with(root.join("short"));
+        assert_eq!(
+            follow_links(&root.join("dangling"), &outside_short),
+            root.join("short/gone")
+        );
     }
-}
-
-/// Where the repository that is checked out in `folder` keeps its objects.
-pub fn git_folder(folder: &Path) -> PathBuf {
-    let own = folder.join(".git");
-    let pointer = if own.is_file() {
-        std::fs::read_to_string(&own).unwrap_or_default()
-    } else {
-        String::new()
-    };
-    match pointer.strip_prefix("gitdir:") {
-        Some(elsewhere) => resolve(&folder.join(elsewhere.trim())),
-        None => own,
-    }
-}
-
-/// The git folder that all worktrees of the repository at `root` share.
-pub fn common_git_folder(root: &Path) -> PathBuf {
-    let own = git_folder(root);
-    own.join(
-        std::fs::read_to_string(own.join("commondir"))
-            .unwrap_or_default()
-            .trim(),
-    )
 }

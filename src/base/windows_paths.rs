@@ -78,6 +78,25 @@ pub fn share(path: &str) -> Option<String> {
     Some(names.join("/"))
 }
 
+/// Whether `path` may be another name for a file on a drive of this `computer`: a device, a share of its own, or a
+/// whole drive that some host shares, as in `c$`.
+pub fn may_lead_to_own_drive(path: &str, computer: &str) -> bool {
+    let Some(share) = share(path) else {
+        return false;
+    };
+    let (host, name) = share.split_once('/').unwrap_or((&share, ""));
+    let first_label = host.split(['.', '@']).next().unwrap_or_default();
+    path.replace('\\', "/").starts_with("/??/")
+        || ["", "?", "localhost", "127"].contains(&first_label)
+        || first_label.eq_ignore_ascii_case(computer)
+        || matches!(name.as_bytes(), [_, b'$'] | b"admin$")
+}
+
+/// Whether `path` is on a volume that is named by its id, as the target of a folder that a disk is mounted on is.
+pub fn is_on_volume(path: &str) -> bool {
+    share(path).is_some_and(|share| share.starts_with("?/volume{"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -97,6 +116,29 @@ mod tests {
         assert!(share(r"\\?\GLOBALROOT\Device\Mup\host\share").is_some());
         for path in [r"C:\a", r"\\?\C:\a", r"\\.\c:\a", r"\a", "a//b", ""] {
             assert_eq!(share(path), None, "{path}");
+        }
+    }
+
+    #[test]
+    fn other_names_for_a_drive_are_known() {
+        for path in [
+            r"\\?\Volume{1}\a",
+            r"\\.\GLOBALROOT\Device\HarddiskVolume3\a",
+            r"\??\Volume{1}\a",
+            "//localhost/Users/a",
+            r"\\127.0.0.2\Users",
+            r"\\Desk.example.com\Users",
+            r"\\?\UNC\10.0.0.5\C$\a",
+        ] {
+            assert!(may_lead_to_own_drive(path, "DESK"), "{path}");
+        }
+        for path in [
+            r"C:\c$",
+            r"\\files\team\a",
+            r"\\wsl$\Ubuntu",
+            r"\\wsl.localhost\Ubuntu",
+        ] {
+            assert!(!may_lead_to_own_drive(path, "DESK"), "{path}");
         }
     }
 

@@ -4,7 +4,7 @@ use super::judge::{AlwaysOffer, Finding, Judge, PLAN_MODE};
 use super::path::{Access, ResolvedPath};
 use super::policy::PathClass;
 use super::rule::Subject;
-use crate::base::globs;
+use crate::base::{globs, paths};
 use crate::conversation::choices::Mode;
 
 impl Judge<'_> {
@@ -16,8 +16,22 @@ impl Judge<'_> {
                 "An ignore file puts {} off limits",
                 path.given.display()
             ))),
-            _ => self.restriction(Subject::File(access, path)),
+            _ => self
+                .restriction(Subject::File(access, path))
+                .or_else(|| self.other_name_for_a_drive(path)),
         }
+    }
+
+    fn other_name_for_a_drive(&self, path: &ResolvedPath) -> Option<Finding> {
+        if !paths::may_lead_to_own_drive(&path.real)
+            || paths::is_under(&path.real, &self.policy.roots)
+        {
+            return None;
+        }
+        let name = path.real.display();
+        let reason =
+            format!("{name} may be a local file by another name, so rules cannot be applied to it");
+        Some(Finding::ask_user_only(reason, None))
     }
 
     pub fn file(&self, access: Access, path: &ResolvedPath) -> Option<Finding> {

@@ -62,6 +62,22 @@ fn a_share_or_device_is_not_opened_before_the_user_agrees() {
 }
 
 #[test]
+fn another_name_for_a_local_file_asks_in_bypass_too() {
+    let world = world();
+    configure(
+        &world,
+        json!({ "permissions": { "deny": ["Read(shut/**)"] } }),
+    );
+    let file = world.write("shut/a", "HIDDEN");
+    let path = format!(r"\\?\GLOBALROOT\??\{}", file.display());
+    let mut session = world.session();
+    session.set("mode", "bypass").answer_with("reject_once");
+    world.use_tools(&mut session, [read(&path), exec(&format!("cat '{path}'"))]);
+    assert_eq!(session.editor.permissions().len(), 2);
+    lacks!(text_of(&world.mock.last_round()), "HIDDEN");
+}
+
+#[test]
 fn results_have_paths_that_bash_can_use() {
     let world = world();
     world.write("src/deep/a.txt", "needle");

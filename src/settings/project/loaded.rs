@@ -234,12 +234,12 @@ impl Project {
     /// Where a path from the model leads.
     pub fn place(&self, path: impl AsRef<Path>) -> ResolvedPath {
         let absolute = paths::absolute(path.as_ref(), &self.roots.cwd, &self.dirs.home);
-        if self.is_on_other_share(&absolute) {
+        if let Some(real) = self.on_other_share(&absolute) {
             let given = paths::tidy(&absolute);
             return ResolvedPath {
-                real: given.clone(),
+                given_differs: given != real,
                 given,
-                given_differs: false,
+                real,
                 ignored: false,
                 is_as_committed: false,
             };
