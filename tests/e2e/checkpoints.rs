@@ -56,6 +56,10 @@ fn operation() -> impl Strategy<Value = String> {
         5 | 6 => format!("mkdir -p {one}"),
         7 => format!("ln -s {other} {one}"),
         8 => format!("chmod 7{number}0 {one}"),
+        // Under Wine a copy has the age of its original, and so would count as moved in.
+        _ if cfg!(windows) => {
+            format!("cp -R {one} copy{number}; touch -c copy{number}{{,/*,/*/*,/*/*/*}}")
+        }
         _ => format!("cp -R {one} copy{number}"),
     })
 }

@@ -337,7 +337,7 @@ fn a_hook_can_change_the_file_under_the_name_that_it_was_given() {
 fn a_hook_that_asks_or_is_not_understood_has_the_user_asked_whoever_approves() {
     let ask =
         answering(json!({ "permissionDecision": "ask", "permissionDecisionReason": "REASON" }));
-    let cut = format!("{}; head -c 5000000 /dev/zero | tr '\\0' ' '", approving());
+    let cut = format!("{}; printf '%5000000s' ''", approving());
     let unknown = answering(json!({ "permissionDecision": "perhaps" }));
     for (event, mode, hook, reason) in [
         ("PreToolUse", "bypass", ask.as_str(), "REASON"),

@@ -285,9 +285,9 @@ fn an_awkward_mcp_schema_is_made_acceptable_to_each_vendor() {
     });
     let tools = json!({ "tools": [{ "name": "open", "inputSchema": schema }] });
     let script = r#"for result in "$0" "$1"; do
-        id=
-        while [ -z "$id" ] && read -r line; do id=$(echo "$line" | sed -n 's/.*"id":\([0-9][0-9]*\).*/\1/p'); done
-        printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$result"
+        while read -r line; do case $line in *'"id":'*) break ;; esac; done
+        id=${line#*'"id":'}
+        printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "${id%%[!0-9]*}" "$result"
     done
     cat >/dev/null"#;
     let args = ["-c", script, &greeting.to_string(), &tools.to_string()];

@@ -35,7 +35,7 @@ while IFS= read -r line; do
     *'"inputResponses"'*) say Thanks ;;
     modern*'"name":"ask"'*) reply "{\"resultType\":\"input_required\",\"requestState\":\"STATE\",\"inputRequests\":{\"space\":{$question}}}" ;;
     *'"name":"ask"'*) relay "$question" ;;
-    *'"name":"long"'*) say "[$(seq -s, 100000 130000 | sed 's/,$//')]" ;;
+    *'"name":"long"'*) numbers=$(seq -s, 100000 130000) && say "[${numbers%,}]" ;;
     *'"name":"crash"'*) exit 1 ;;
     *'"name":"late"'*) refuse "Tool late requires task augmentation" ;;
     *) refuse "no such method" ;;
