@@ -90,7 +90,7 @@ pub enum InputError {
     )]
     LineTooLong(usize),
     #[error(
-        "On Windows a job has a pipe and no terminal, so Ctrl-C cannot be sent. Stop the job instead."
+        "On Windows a job has a pipe and no terminal, so Ctrl-C and keys that erase cannot be sent. End the line, or stop the job."
     )]
     NoTerminal,
 }
@@ -133,7 +133,8 @@ impl JobInput {
         {
             return Err(InputError::LineTooLong(limit));
         }
-        if cfg!(windows) && keys.contains('\x03') {
+        // A pipe would pass on the text that rules and hooks took for erased.
+        if cfg!(windows) && keys.contains(['\x03', '\x08', '\x15', '\x7f']) {
             return Err(InputError::NoTerminal);
         }
 

@@ -65,23 +65,40 @@ fn rules_and_hooks_on_commands_see_a_line_that_comes_in_pieces() {
     );
     world.write("kept", "");
     let mut session = world.session();
-    let [_, _, pieces, erased, _, _, continued, _, _, hooked, _, _] = world.use_tools(
+    let drop_line = if cfg!(unix) { "\x15" } else { "\n" };
+    let [
+        _,
+        _,
+        pieces,
+        erased,
+        _,
+        _,
+        continued,
+        _,
+        _,
+        hooked,
+        _,
+        _,
+        last,
+    ] = world.use_tools(
         session.set("mode", "bypass"),
         [
             interactive(SHELL),
             send("r"),
             send("m kept\n"),
             send("x\x7fm kept\r"),
-            send("\x15"),
+            send(drop_line),
             send("r\\\n"),
             send("m kept\n"),
             send("\n"),
             send("touch hoo"),
             send("ked\n"),
-            send("\x15"),
+            send(drop_line),
+            send("rm kept #\x15\n"),
             exchange("echo $((6*7))\n", "42"),
         ],
     );
+    holds!(last.prompt, "42");
     for denied in [pieces, erased, continued] {
         holds!(denied.prompt, "deny rule");
     }
