@@ -13,6 +13,7 @@ mod read_only;
 mod readers;
 mod script;
 mod variables;
+mod walk;
 mod words;
 pub(super) mod wrappers;
 
