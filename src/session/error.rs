@@ -16,7 +16,7 @@ pub enum Error {
     Store(#[from] store::Error),
     #[error("{0}")]
     Failed(String),
-    /// A quota or a rate limit, and when it resets.
+    /// A quota or a rate limit that stopped a turn, and when it resets.
     #[error("{0}")]
     Limited(String, jiff::Timestamp),
     #[error("Cancelled.")]
@@ -27,8 +27,6 @@ impl From<cascade::Error> for Error {
     fn from(error: cascade::Error) -> Self {
         if error.kind == ErrorKind::Credentials {
             Self::SignedOut(report::advice(&error))
-        } else if let Some(reset) = error.resets_at {
-            Self::Limited(report::advice(&error), reset)
         } else {
             Self::Failed(report::advice(&error))
         }
@@ -45,6 +43,16 @@ impl From<Interruption> for Error {
 }
 
 impl Error {
+    /// Only a turn's rounds can be taken up again with `/wait`. A side question or a summary cannot.
+    pub fn of_round(interruption: Interruption) -> Self {
+        if let Interruption::Failed(error) = &interruption
+            && let Some(reset) = error.resets_at
+        {
+            return Self::Limited(report::advice_to_wait(error), reset);
+        }
+        interruption.into()
+    }
+
     pub fn failed(cause: impl std::fmt::Display) -> Self {
         Self::Failed(cause.to_string())
     }

@@ -209,7 +209,7 @@ impl Turn<'_> {
         agent.watcher().turn_ends().await;
         self.journal.saved().await;
         self.workspace.remove_turn_log().await;
-        Ok(stop?)
+        stop.map_err(Error::of_round)
     }
 
     /// An agent for the account and the workspace as they are now, and what is wrong with them. A cancel only cuts

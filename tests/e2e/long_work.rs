@@ -172,3 +172,22 @@ fn a_limit_that_an_answer_has_outlived_is_not_waited_for() {
     session.say("/compact");
     holds!(session.fail("/wait"), "nothing to wait for");
 }
+
+#[test]
+fn a_limit_that_stops_no_turn_offers_no_wait() {
+    let world = world();
+    let mut session = world.session();
+    session.say("First");
+    session.say("Second");
+    world.mock.state().otherwise = Box::new(|_| {
+        Reply::failing(
+            "resource_exhausted",
+            "Rate limit reached. Resets in: 3h0m0s",
+        )
+    });
+    for command in ["/btw Why?", "/compact"] {
+        let error = session.fail(command);
+        holds!(error, "Rate limit reached", "/model");
+        lacks!(error, "/wait");
+    }
+}

@@ -10,9 +10,6 @@ pub use crate::cascade::plan::local_time as time;
 pub fn advice(error: &Error) -> String {
     let next = match error.kind {
         ErrorKind::Credentials => "Sign in with /login, or run `cascade-acp login`.",
-        _ if error.resets_at.is_some() => {
-            "The work so far is kept. Send /wait to go on by itself after the reset (`run --wait` in a script), or choose another model with /model."
-        }
         ErrorKind::Quota => {
             "The work so far is kept: choose another model with /model, or carry on after the reset."
         }
@@ -33,15 +30,20 @@ pub fn advice(error: &Error) -> String {
         ErrorKind::Invalid { .. } => "If it happens again, try /compact or another model.",
         ErrorKind::Other => return error.message.clone(),
     };
-    format!(
-        "{}{} {next}",
-        error.message,
-        if error.message.ends_with('.') {
-            ""
-        } else {
-            "."
-        }
+    with_next_step(error, next)
+}
+
+/// For a limit that stopped a turn, and whose reset is known.
+pub fn advice_to_wait(error: &Error) -> String {
+    with_next_step(
+        error,
+        "The work so far is kept. Send /wait to go on by itself after the reset (`run --wait` in a script), or choose another model with /model.",
     )
+}
+
+fn with_next_step(error: &Error, next: &str) -> String {
+    let message = error.message.strip_suffix('.').unwrap_or(&error.message);
+    format!("{message}. {next}")
 }
 
 pub fn status(client: &AccountClient, plan: &Plan) -> Vec<String> {
