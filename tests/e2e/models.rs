@@ -284,14 +284,16 @@ fn an_awkward_mcp_schema_is_made_acceptable_to_each_vendor() {
         "protocolVersion": "2025-06-18", "capabilities": { "tools": {} }, "serverInfo": { "name": "wiki", "version": "1" },
     });
     let tools = json!({ "tools": [{ "name": "open", "inputSchema": schema }] });
-    let script = r#"for result in "$0" "$1"; do
+    let script = r#"for result in "$GREETING" "$TOOLS"; do
         while read -r line; do case $line in *'"id":'*) break ;; esac; done
         id=${line#*'"id":'}
         printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "${id%%[!0-9]*}" "$result"
     done
     cat >/dev/null"#;
-    let args = ["-c", script, &greeting.to_string(), &tools.to_string()];
-    let server = json!({ "name": "wiki", "command": "sh", "args": args, "env": [] });
+    // On Windows, Git's sh would expand the braces of JSON in an argument.
+    let env = [("GREETING", greeting), ("TOOLS", tools)]
+        .map(|(name, value)| json!({ "name": name, "value": value.to_string() }));
+    let server = json!({ "name": "wiki", "command": "sh", "args": ["-c", script], "env": env });
     let mut session = world.session_with(json!({}), json!({ "mcpServers": [server] }));
     wait_for("the server", || !session.say("/mcp").contains("starting"));
     for model in ["opus", "gpt", "gemini"] {
