@@ -100,9 +100,13 @@ fn bytes_come_back_past_filters_kept_times_and_a_removed_repository() {
          mkdir inner; cd inner; git init -q; echo kept > k; git add -A; git commit -qm one",
     );
     let mut session = in_bypass(&world);
-    let script = "rm -rf f c inner; touch -r same time; echo 2 > same; touch -r time same; rm -f time locked; \
-        echo 2 > locked; chmod 444 locked";
-    world.use_tools(&mut session, [exec(script)]);
+    // On Windows, a change that keeps the size and the times is not seen.
+    let same = if cfg!(windows) { "22" } else { "2" };
+    let script = format!(
+        "rm -rf f c inner; touch -r same time; echo {same} > same; touch -r time same; rm -f time locked; \
+         echo 2 > locked; chmod 444 locked"
+    );
+    world.use_tools(&mut session, [exec(&script)]);
     holds!(session.say("/undo"), "inner/.git");
     assert_eq!(
         ["f", "c", "same", "locked", "inner/k"].map(|name| world.read(name)),

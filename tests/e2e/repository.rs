@@ -32,7 +32,13 @@ fn the_first_prompt_brings_the_branch_the_status_and_the_tree_once() {
     world.write("private-old", "old");
     commit_all(&world);
     git(&world, "checkout -qb topic");
-    for name in ["src/a.rs", "private-old", "private-new/a", "new\nline"] {
+    // Windows allows no line break in a name.
+    let (new, listed) = if cfg!(windows) {
+        ("new", "?? new")
+    } else {
+        ("new\nline", r#"?? "new\nline""#)
+    };
+    for name in ["src/a.rs", "private-old", "private-new/a", new] {
         world.write(name, "changed");
     }
     let (mut session, text) = first_prompt_with_status(&world);
@@ -40,7 +46,7 @@ fn the_first_prompt_brings_the_branch_the_status_and_the_tree_once() {
         text,
         "Git branch: topic",
         " M src/a.rs",
-        r#"?? "new\nline""#,
+        listed,
         "holds: src/, ",
         "(2 not listed)"
     );
