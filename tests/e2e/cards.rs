@@ -1,4 +1,4 @@
-//! What an editor shows and sends: cards, its review of edits, attachments, and a thread that starts signed out.
+//! What an editor shows and sends: cards, its review of edits, and attachments.
 
 use base64::Engine;
 
@@ -18,7 +18,7 @@ fn zed(world: &World) -> Editor {
     editor
 }
 
-fn thread(world: &World) -> Session {
+pub fn thread(world: &World) -> Session {
     zed(world)
         .open("session/new", &world.cwd, json!({}))
         .unwrap()
@@ -238,72 +238,6 @@ fn links_bring_their_lines_and_images_and_come_back_as_links() {
 }
 
 #[test]
-fn a_prompt_from_before_login_is_sent_once() {
-    let world = sign_in::signed_out();
-    let mut session = world.session();
-    session.until_shown("not signed in");
-    holds!(session.fail("EARLY"), "is kept");
-    let (turn, fields) = sign_in::begin(&mut session);
-    sign_in::visit(
-        &fields["redirect_uri"],
-        &format!("code={}&state={}", sign_in::CODE, fields["state"]),
-    );
-    session.end(turn).unwrap();
-    holds!(text_of(&world.mock.last_round()), "EARLY");
-    session.say("Next");
-    assert_eq!(
-        text_of(&world.mock.last_round()).matches("EARLY").count(),
-        1
-    );
-}
-
-#[test]
-fn after_the_editors_sign_in_a_kept_prompt_goes_with_the_next_and_is_not_doubled() {
-    for next in ["EARLY", "LATER"] {
-        let world = sign_in::signed_out();
-        let mut session = thread(&world);
-        let methods = &session.editor.received[0]["result"]["authMethods"];
-        assert_eq!(
-            methods[1]["_meta"]["terminal-auth"]["args"],
-            json!(["login"])
-        );
-        session.fail("EARLY");
-        assert_eq!(
-            world.run(&["login", "--key"], &world.mock.key()).code,
-            Some(0)
-        );
-        session
-            .editor
-            .request("authenticate", json!({ "methodId": "terminal" }))
-            .unwrap();
-        session.say(next);
-        session.say("Last");
-        let sent = text_of(&world.mock.last_round());
-        assert_eq!(
-            [sent.matches("EARLY").count(), sent.matches(next).count()],
-            [1, 1]
-        );
-    }
-}
-
-#[test]
-fn a_new_thread_after_the_sign_in_takes_over_the_kept_prompt() {
-    let world = sign_in::signed_out();
-    let mut first = thread(&world);
-    first.fail("EARLY");
-    world.run(&["login", "--key"], &world.mock.key());
-    let mut second = thread(&world);
-    second.until_shown("EARLY");
-    second.say("Go on");
-    assert_eq!(
-        text_of(&world.mock.last_round()).matches("EARLY").count(),
-        1
-    );
-    first.say("Other");
-    lacks!(text_of(&world.mock.last_round()), "EARLY");
-}
-
-#[test]
 fn models_takes_part_of_a_name() {
     let world = world();
     let mut session = world.session();
@@ -311,67 +245,4 @@ fn models_takes_part_of_a_name() {
     holds!(table, "gemini-3");
     lacks!(table, "adaptive");
     holds!(session.fail("/models nothing"), "No model");
-}
-
-#[test]
-fn a_kept_prompt_outlasts_another_failure_and_a_thread_that_took_it_over() {
-    let world = sign_in::signed_out();
-    thread(&world).fail("EARLY");
-    world.run(&["login", "--key"], &world.mock.key());
-    thread(&world).until_shown("EARLY");
-    let mut session = thread(&world);
-    session.until_shown("EARLY");
-    world.write(
-        "~/.config/devin/config.json",
-        r#"{ "proxy": { "mode": "manual" } }"#,
-    );
-    session.fail("Go on");
-    world.write("~/.config/devin/config.json", "{}");
-    session.say("Go on");
-    assert_eq!(
-        text_of(&world.mock.last_round()).matches("EARLY").count(),
-        1
-    );
-}
-
-#[test]
-fn a_kept_prompt_that_is_sent_again_at_once_reaches_no_later_thread() {
-    let world = sign_in::signed_out();
-    let mut first = thread(&world);
-    first.fail("EARLY");
-    world.run(&["login", "--key"], &world.mock.key());
-    thread(&world).say("EARLY");
-    first.say("Other");
-    lacks!(text_of(&world.mock.last_round()), "EARLY");
-}
-
-#[test]
-fn a_kept_prompt_that_a_hook_blocks_is_shown_again_and_blocks_no_later_one() {
-    let world = sign_in::signed_out();
-    let hook = json!({ "command": "if grep -q EARLY; then exit 2; fi" });
-    let settings = json!({ "hooks": { "UserPromptSubmit": [{ "hooks": [hook] }] } });
-    world.write("~/.config/devin/config.json", settings.to_string());
-    let mut session = thread(&world);
-    session.fail("EARLY");
-    world.run(&["login", "--key"], &world.mock.key());
-    assert_eq!(session.attempt("Go on").unwrap(), "refusal");
-    holds!(session.text(), "> EARLY");
-    session.say("Go on");
-}
-
-#[test]
-fn a_kept_prompt_outlasts_a_stop() {
-    let world = sign_in::signed_out();
-    let hook = json!({ "command": "if [ ! -e started ]; then echo > started; sleep 600; fi" });
-    let settings = json!({ "hooks": { "UserPromptSubmit": [{ "hooks": [hook] }] } });
-    world.write("~/.config/devin/config.json", settings.to_string());
-    let mut session = thread(&world);
-    session.fail("EARLY");
-    world.run(&["login", "--key"], &world.mock.key());
-    let turn = session.begin("Go on");
-    until_written(&world, &mut session, "started");
-    session.cancel();
-    assert_eq!(session.end(turn).unwrap(), "cancelled");
-    session.say("Go on");
-    holds!(text_of(&world.mock.last_round()), "EARLY");
 }

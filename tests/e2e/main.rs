@@ -65,6 +65,7 @@ mod second_thoughts;
 mod settings_files;
 mod setup_limits;
 mod sign_in;
+mod signed_out;
 mod store;
 mod subagents;
 mod system;
