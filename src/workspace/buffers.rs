@@ -29,6 +29,8 @@ pub struct History {
     earlier: VecDeque<Digest>,
     /// The text on disk when unsaved changes were first seen.
     unsaved_over: Option<Digest>,
+    /// What the editor held when it was last seen to lag behind the disk, unless it has caught up since.
+    lagging: Option<String>,
 }
 
 /// The file as text, if an editor's copy of it can be trusted to hold every byte.
@@ -71,19 +73,28 @@ impl History {
         // Once the editor has had the disk's text, an earlier one in it is the user's undo.
         if on_disk == in_editor {
             self.earlier.clear();
+            self.lagging = None;
         }
         self.remember(on_disk.clone());
         let fits_a_buffer = Conventions::of(disk).is_some();
         let conventions = Conventions::of(&buffer).unwrap_or_default();
         if on_disk == in_editor || is_stale {
             self.unsaved_over = None;
+            if is_stale {
+                self.lagging = Some(buffer);
+            }
             return Source {
                 through_editor: fits_a_buffer && !is_stale,
                 in_editor: conventions,
                 ..Source::default()
             };
         }
-        if *self.unsaved_over.get_or_insert_with(|| on_disk.clone()) != on_disk {
+        // Text that was typed into a buffer that lagged lacks the disk's changes.
+        let grew_from_stale = self
+            .lagging
+            .as_ref()
+            .is_some_and(|stale| distance(stale, &buffer) <= distance(disk, &buffer));
+        if grew_from_stale || *self.unsaved_over.get_or_insert_with(|| on_disk.clone()) != on_disk {
             return Source {
                 conflict: true,
                 ..Source::default()
@@ -98,6 +109,12 @@ impl History {
             in_editor: conventions,
             conflict: false,
         }
+    }
+
+    /// Notes that the file is about to be made past a tab that holds `buffer`.
+    pub fn made_past_tab(&mut self, buffer: String) {
+        self.saved(Some(buffer.as_bytes()));
+        self.lagging = Some(buffer);
     }
 
     /// Notes that the editor has saved the file itself, so it has caught up.

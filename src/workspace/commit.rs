@@ -143,7 +143,7 @@ impl Workspace {
         };
         let mut histories = self.histories.lock();
         let history = histories.entry(missing.place.real.clone()).or_default();
-        history.saved(Some(buffer.as_bytes()));
+        history.made_past_tab(buffer);
         true
     }
 

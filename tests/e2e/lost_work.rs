@@ -424,3 +424,25 @@ fn an_edit_that_an_editor_cannot_see_still_lands() {
     world.use_tools(&mut session, [edit("a", "one", "\u{feff}one")]);
     assert_eq!(world.read("a"), "\u{feff}one\n");
 }
+
+#[test]
+fn typing_in_a_tab_that_lags_behind_the_disk_does_not_undo_a_write() {
+    let world = world();
+    let mut session = with_buffers(&world);
+    let tab = |session: &mut Session, text: &str| {
+        session.editor.buffers.insert(world.path("a"), text.into());
+    };
+    tab(&mut session, "old\nshared\n");
+    world.use_tools(&mut session, [write("a", "new\nshared\n")]);
+    tab(&mut session, "old!\nshared\n");
+    let [refused] = world.use_tools(&mut session, [edit("a", "shared", "common")]);
+    holds!(refused.prompt, "save or revert");
+    assert_eq!(world.read("a"), "new\nshared\n");
+
+    // The tab has been reloaded, and typed in since.
+    tab(&mut session, "new\nshared\n");
+    world.use_tools(&mut session, [read("a")]);
+    tab(&mut session, "new\nshared\ntyped\n");
+    world.use_tools(&mut session, [edit("a", "shared", "common")]);
+    assert_eq!(world.read("a"), "new\ncommon\ntyped\n");
+}
