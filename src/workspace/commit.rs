@@ -1,5 +1,6 @@
 //! A write that names the version it replaces, through the editor or on the disk.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -80,7 +81,11 @@ impl Workspace {
                     if confirmation.await.is_ok_and(|is_saved| is_saved)
                         && let Ok(lock) = WriteLock::acquire(&locks, &[&before.place.real]).await
                     {
-                        restore_conventions(&Arc::new(lock), &before, &meant).await;
+                        // By now the user may have deleted the file, or saved it in another encoding.
+                        let path = before.place.real.clone();
+                        if disk::blocking(move || holds_text(&path)).await {
+                            restore_conventions(&Arc::new(lock), &before, &meant).await;
+                        }
                     }
                 });
                 (new, Landing::Unconfirmed)
@@ -219,6 +224,10 @@ async fn prepare_new_file(before: &Snapshot) -> bool {
                 .is_some_and(|folder| std::fs::create_dir_all(folder).is_ok())
     };
     before.mode.is_none() && disk::blocking(prepare).await
+}
+
+fn holds_text(path: &Path) -> bool {
+    matches!(load(path), Ok(Some((bytes, _))) if buffers::editable(&bytes).is_some())
 }
 
 /// Puts back what an editor's save took from the text that was `meant`, and returns the bytes that this replaced. A

@@ -446,3 +446,25 @@ fn typing_in_a_tab_that_lags_behind_the_disk_does_not_undo_a_write() {
     world.use_tools(&mut session, [edit("a", "shared", "common")]);
     assert_eq!(world.read("a"), "new\ncommon\ntyped\n");
 }
+
+#[test]
+fn a_late_confirmation_replaces_nothing_that_came_after_the_save() {
+    let world = world();
+    let path = world.write("a", "\u{feff}old\r\n");
+    let mut session = with_buffers(&world);
+    session.editor.ignores = "fs/write_text_file";
+    world.mock.script([calling([edit("a", "old", "new")])]);
+    let turn = session.begin("Go");
+    session.until_shown("fs/write_text_file");
+    session.cancel();
+    session.end(turn).unwrap();
+
+    world.write("a", b"caf\xe9 au lait\n");
+    let mut received = session.editor.received.iter();
+    let save = received.rfind(|message| message["method"] == "fs/write_text_file");
+    let id = save.unwrap()["id"].clone();
+    session.editor.send(json!({ "id": id, "result": {} }));
+    // This waits for the same lock.
+    world.use_tools(&mut session, [edit("a", "lait", "lit")]);
+    assert_eq!(std::fs::read(path).unwrap(), b"caf\xe9 au lit\n");
+}
