@@ -99,7 +99,9 @@ impl SessionManager {
         let journal = Journal::new(host, log, &entries);
         let moved = move_to(&journal, &options.cwd, usual_mode).await;
         entries.extend(moved.map(|text| Entry::Remark(Remark::Notice(text))));
-        Ok((self.insert(id, options, journal), entries))
+        let session = self.insert(id, options, journal);
+        session.load_kept_prompts().await;
+        Ok((session, entries))
     }
 
     fn insert(

@@ -257,7 +257,7 @@ impl Session {
             if is_signed_out {
                 self.say_if_signed_out().await;
             } else {
-                self.take_over_unsent().await;
+                self.show_kept_prompts().await;
             }
         };
         let start_servers = async {

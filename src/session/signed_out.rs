@@ -35,22 +35,32 @@ impl Session {
         Unsent::of(&self.account.dirs.data, &self.setup.roots.cwd, self.id)
     }
 
-    /// Takes over what another thread in this folder could not send, and says so.
-    pub(super) async fn take_over_unsent(&self) {
-        if self.has_had_a_prompt.load(Ordering::Relaxed) || self.prompt_count() > 0 {
-            return;
-        }
+    pub(super) async fn load_kept_prompts(&self) {
         let unsent = self.unsent();
-        let inputs = disk::blocking(move || unsent.take_others(|_| true)).await;
-        if inputs.is_empty() {
+        let inputs = disk::blocking(move || unsent.load()).await;
+        *self.kept_prompts.lock() = inputs;
+    }
+
+    /// Shows what waits to be sent. A new thread first takes over what another in this folder could not send.
+    pub(super) async fn show_kept_prompts(&self) {
+        if self.has_had_a_prompt.load(Ordering::Relaxed) {
             return;
         }
-        let words = quoted(&inputs).await;
-        self.keep(inputs).await;
-        let said = format!(
-            "You sent this before signing in. It goes out with your next message.\n\n{words}"
-        );
-        self.journal.host.show(Event::Reply(&said)).await;
+        let mut inputs = self.kept_prompts.lock().clone();
+        if inputs.is_empty() && self.prompt_count() == 0 {
+            let unsent = self.unsent();
+            inputs = disk::blocking(move || unsent.take_others(|_| true)).await;
+            if !inputs.is_empty() {
+                self.keep(inputs.clone()).await;
+            }
+        }
+        if !inputs.is_empty() {
+            let words = quoted(&inputs).await;
+            let said = format!(
+                "You sent this before signing in. It goes out with your next message.\n\n{words}"
+            );
+            self.journal.host.show(Event::Reply(&said)).await;
+        }
     }
 
     async fn keep(&self, inputs: Vec<Input>) {

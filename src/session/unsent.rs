@@ -12,6 +12,8 @@ use crate::conversation::store::SessionId;
 
 /// A thread that opens later than this is about something else.
 const MAX_AGE: Duration = Duration::from_secs(15 * 60);
+/// How long a copy, or the mark that it was taken, waits for its own session.
+const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// One session's copy, beside those of other sessions in the same working folder.
 pub struct Unsent(PathBuf);
@@ -37,12 +39,17 @@ impl Unsent {
         }
     }
 
+    /// What an earlier process kept for this session.
+    pub fn load(&self) -> Vec<Input> {
+        read(&self.0).unwrap_or_default()
+    }
+
     /// Removes the copy. `false` if another session has taken it, and so will send it.
     pub fn take_back(&self) -> bool {
         fs::remove_file(&self.0).is_ok() || fs::remove_file(self.0.with_extension("taken")).is_err()
     }
 
-    /// Takes the recent copies of other sessions that hold only `wanted` prompts, and removes the older ones.
+    /// Takes the recent copies of other sessions that hold only `wanted` prompts, and removes expired files.
     pub fn take_others(&self, wanted: impl Fn(&Input) -> bool) -> Vec<Input> {
         let entries = self
             .0
@@ -52,7 +59,7 @@ impl Unsent {
             .flatten()
             .flatten();
         let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
-        files.retain(|file| *file != self.0 && file.extension().is_some_and(|end| end == "json"));
+        files.retain(|file| *file != self.0);
         files.sort();
         files
             .iter()
@@ -62,6 +69,11 @@ impl Unsent {
     }
 }
 
+fn read(file: &Path) -> Option<Vec<Input>> {
+    let parts: Vec<Vec<Part>> = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
+    Some(parts.into_iter().map(Input).collect())
+}
+
 fn take(file: &Path, wanted: impl Fn(&Input) -> bool) -> Option<Vec<Input>> {
     let age = fs::metadata(file)
         .ok()?
@@ -69,12 +81,13 @@ fn take(file: &Path, wanted: impl Fn(&Input) -> bool) -> Option<Vec<Input>> {
         .ok()?
         .elapsed()
         .unwrap_or_default();
-    if age > MAX_AGE {
+    if age > KEPT_FOR {
         let _ = fs::remove_file(file);
+    }
+    if age > MAX_AGE || file.extension()? != "json" {
         return None;
     }
-    let parts: Vec<Vec<Part>> = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
-    let inputs: Vec<_> = parts.into_iter().map(Input).collect();
+    let inputs = read(file)?;
     if !inputs.iter().all(wanted) {
         return None;
     }

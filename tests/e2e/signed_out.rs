@@ -131,3 +131,23 @@ fn a_kept_prompt_outlasts_a_stop() {
     session.say("Go on");
     holds!(text_of(&world.mock.last_round()), "EARLY");
 }
+
+#[test]
+fn a_kept_prompt_comes_back_with_its_own_thread_and_reaches_no_other() {
+    let mut world = world();
+    let id = {
+        let mut session = thread(&world);
+        session.say("First");
+        session.id.clone()
+    };
+    world.unset("DEVIN_API_KEY");
+    world.load(&id).unwrap().fail("EARLY");
+    world.run(&["login", "--key"], &world.mock.key());
+
+    let mut again = world.load(&id).unwrap();
+    again.until_shown("> EARLY");
+    again.say("Go on");
+    holds!(text_of(&world.mock.last_round()), "First", "EARLY");
+    let files = World::files_under(&world.path("~/agent"));
+    lacks!(json!(files), "unsent");
+}
