@@ -115,18 +115,13 @@ impl Desktop {
         &self,
         session: &Session,
         connection: &ConnectionTo<Client>,
-        prompts_before: usize,
+        step: Option<usize>,
     ) -> Option<acp::Meta> {
         if !self.has_revert {
             return None;
         }
         notify_steps(session, connection);
-
-        let own = session.prompt_count();
-        if own == prompts_before {
-            return None;
-        }
-        super::shapes::meta(json!({ "cognition.ai/userMessageId": message_id(session, own) }))
+        super::shapes::meta(json!({ "cognition.ai/userMessageId": message_id(session, step?) }))
     }
 }
 

@@ -314,20 +314,19 @@ impl Methods {
             }
         }
 
-        let prompts_before = session.prompt_count();
         let mut turn = std::pin::pin!(session.prompt(input, &cancel));
-        let stop = tokio::select! {
+        let answered = tokio::select! {
             biased;
-            stop = &mut turn => stop,
+            answered = &mut turn => answered,
             () = incoming.cancellation.cancelled() => {
                 cancel.cancel();
                 turn.await
             }
         };
-        let meta = desktop.and_then(|desktop| {
-            desktop.prompt_ended(&session, &incoming.connection, prompts_before)
-        });
-        reply(acp::PromptResponse::new(shapes::stop_reason(stop?)).meta(meta))
+        let step = answered.as_ref().ok().and_then(|answered| answered.step);
+        let meta =
+            desktop.and_then(|desktop| desktop.prompt_ended(&session, &incoming.connection, step));
+        reply(acp::PromptResponse::new(shapes::stop_reason(answered?.stop)).meta(meta))
     }
 
     async fn set_option(

@@ -112,7 +112,7 @@ async fn turn(
     while options.wait && matches!(result, Err(Error::Limited(..))) {
         result = send("/wait".into()).await;
     }
-    result
+    Ok(result?.stop)
 }
 
 async fn prompt(words: &[String]) -> Result<String, Error> {

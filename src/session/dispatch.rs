@@ -21,7 +21,7 @@ use crate::cascade::chat::{Connection, until_cancelled};
 use crate::conversation::transcript::{Entry, Prompt, Remark};
 use crate::process::hooks::Hooks;
 
-use super::open_session::Session;
+use super::open_session::{Answered, Session};
 
 impl Session {
     /// Does `work` in a turn of its own, with the session's file in hand.
@@ -56,7 +56,7 @@ impl Session {
         &self,
         input: Input,
         cancel: &CancellationToken,
-    ) -> Result<Stop, Error> {
+    ) -> Result<Answered, Error> {
         let Some((command, arguments)) = command_list::find(&input) else {
             return self.send(Some(input), cancel).await;
         };
@@ -122,7 +122,8 @@ impl Session {
                 let stated = *self.last_limit.lock();
                 return turn
                     .resume_after(call.at_once(wait::until_reset(account, journal, stated)))
-                    .await;
+                    .await
+                    .map(Answered::from);
             }
             Command::Models => call.at_once(account::models(account, journal, words)).await,
             Command::Model => call.at_once(settings::model(options, words)).await,
@@ -145,7 +146,7 @@ impl Session {
             Command::Trust => call.at_once(project::trust(setup, words)).await,
         };
         journal.record(Entry::Remark(Remark::Reply(reply?))).await;
-        Ok(Stop::EndTurn)
+        Ok(Stop::EndTurn.into())
     }
 }
 

@@ -60,6 +60,20 @@ impl SessionOptions {
     }
 }
 
+/// How a prompt ended.
+#[derive(Debug)]
+pub struct Answered {
+    pub stop: Stop,
+    /// The number of the step that it added to the conversation. Most slash commands add none.
+    pub step: Option<usize>,
+}
+
+impl From<Stop> for Answered {
+    fn from(stop: Stop) -> Self {
+        Self { stop, step: None }
+    }
+}
+
 pub struct Session {
     pub id: SessionId,
     pub options: Options,
@@ -147,7 +161,11 @@ impl Session {
     }
 
     /// Runs a slash command or a turn. A failure is also told in the chat, and a panic ends nothing else.
-    pub async fn prompt(&self, input: Input, cancel: &CancellationToken) -> Result<Stop, Error> {
+    pub async fn prompt(
+        &self,
+        input: Input,
+        cancel: &CancellationToken,
+    ) -> Result<Answered, Error> {
         self.has_had_a_prompt.store(true, Ordering::Relaxed);
         let caught = std::panic::AssertUnwindSafe(self.dispatch(input, cancel))
             .catch_unwind()
@@ -165,7 +183,10 @@ impl Session {
         }
         self.options.show_if_changed().await;
         if cancel.is_cancelled() {
-            result = Ok(Stop::Cancelled);
+            result = Ok(Answered {
+                stop: Stop::Cancelled,
+                step: result.ok().and_then(|answered| answered.step),
+            });
         }
         if let Err(error) = &result {
             self.journal

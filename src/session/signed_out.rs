@@ -8,7 +8,7 @@ use super::command_list::{self, Command};
 use super::commands::tasks::Task;
 use super::error::Error;
 use super::input::{Input, Part};
-use super::open_session::Session;
+use super::open_session::{Answered, Session};
 use super::unsent::Unsent;
 use crate::agent::Stop;
 use crate::base::{disk, text};
@@ -81,9 +81,9 @@ impl Session {
         &self,
         new: Option<Input>,
         cancel: &CancellationToken,
-    ) -> Result<Stop, Error> {
+    ) -> Result<Answered, Error> {
         if new.is_none() && self.kept_prompts.lock().is_empty() {
-            return Ok(Stop::EndTurn);
+            return Ok(Stop::EndTurn.into());
         }
         let turn = self.begin_turn(cancel).await?;
         let mut inputs = std::mem::take(&mut *self.kept_prompts.lock());
@@ -112,7 +112,7 @@ impl Session {
             inputs.push(new);
         }
         if inputs.is_empty() {
-            return Ok(Stop::EndTurn);
+            return Ok(Stop::EndTurn.into());
         }
 
         let input = joined(&inputs);
@@ -123,9 +123,11 @@ impl Session {
         };
         let prompts_before = self.prompt_count();
         let result = turn.run(input, task).await;
+        // Counted before any wait, in which a queued prompt could start.
+        let step = Some(self.prompt_count()).filter(|count| *count != prompts_before);
         // One that was recorded is in the history, and goes with the next request as it is.
-        if self.prompt_count() != prompts_before {
-            return result;
+        if step.is_some() {
+            return result.map(|stop| Answered { stop, step });
         }
         match &result {
             Err(Error::SignedOut(why))
@@ -146,6 +148,6 @@ impl Session {
             }
             _ => self.keep(earlier).await,
         }
-        result
+        result.map(Answered::from)
     }
 }

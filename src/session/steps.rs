@@ -66,7 +66,7 @@ fn turns_from(steps: &[TurnStart], number: usize) -> Result<usize, Error> {
 
 impl Session {
     /// The number of the newest step that there has been.
-    pub fn prompt_count(&self) -> usize {
+    pub(super) fn prompt_count(&self) -> usize {
         self.journal.read(|transcript| transcript.prompts)
     }
 

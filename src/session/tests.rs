@@ -55,5 +55,5 @@ async fn a_panic_ends_only_its_own_prompt() {
             .await
     };
     assert!(undo().await.unwrap_err().to_string().contains("hit a bug"));
-    assert_eq!(undo().await.unwrap(), Stop::EndTurn);
+    assert_eq!(undo().await.unwrap().stop, Stop::EndTurn);
 }

@@ -247,3 +247,23 @@ fn kept_prompts_that_a_new_thread_took_over_are_not_doubled() {
         [1, 1]
     );
 }
+
+#[test]
+fn a_response_names_only_the_step_that_its_own_prompt_made() {
+    let world = world();
+    world.write(".devin/skills/hi/SKILL.md", "Say hello.");
+    let mut session = desktop(&world);
+    world.mock.script([calling([exec(
+        "echo > started; until [ -e go ]; do sleep 0.05; done",
+    )])]);
+    let run = session.begin("Run");
+    until_written(&world, &mut session, "started");
+    let prompts = [run, session.begin("/hi"), session.begin("/diff")];
+    session.say("/jobs");
+    world.write("go", "");
+    let ids = prompts.map(|prompt| {
+        session.editor.finish(prompt).unwrap()["_meta"]["cognition.ai/userMessageId"].clone()
+    });
+    let steps = &ask(&mut session, "revert/listSteps", json!({})).unwrap()["steps"];
+    assert_eq!(ids, [0, 1, 2].map(|at| steps[at]["userMessageId"].clone()));
+}
