@@ -105,7 +105,7 @@ impl Session {
                     .at_once(account::login(account, journal, words))
                     .await?;
                 journal.record(Entry::Remark(Remark::Reply(reply))).await;
-                return self.send(None, cancel).await;
+                return self.go_on_after_sign_in(cancel).await;
             }
             Command::Logout => {
                 call.at_once(async { account.sign_out().await.map_err(Error::failed) })

@@ -86,6 +86,8 @@ pub struct Session {
     /// What could not be sent without a sign-in, oldest first.
     pub(super) kept_prompts: Mutex<Vec<Input>>,
     pub(super) has_had_a_prompt: AtomicBool,
+    /// The last turn began, and then the server refused the key.
+    pub(super) stopped_for_sign_in: AtomicBool,
     editor_prompt: Option<String>,
     pub(super) last_limit: Mutex<Option<StatedLimit>>,
     /// Ends the background work of an earlier opening, when the editor opens the session again.
@@ -134,6 +136,7 @@ impl Session {
             turns,
             kept_prompts: Mutex::default(),
             has_had_a_prompt: AtomicBool::new(false),
+            stopped_for_sign_in: AtomicBool::new(false),
             editor_prompt: system_prompt,
             prefetching: Mutex::default(),
             last_limit: Mutex::default(),

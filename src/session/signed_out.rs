@@ -76,15 +76,30 @@ impl Session {
         }
     }
 
-    /// Runs a turn for the kept prompts and `new`. With neither, there is nothing to do.
+    /// Goes on with whatever waited for a sign-in.
+    pub(super) async fn go_on_after_sign_in(
+        &self,
+        cancel: &CancellationToken,
+    ) -> Result<Answered, Error> {
+        let was_stopped = self.stopped_for_sign_in.swap(false, Ordering::Relaxed);
+        if !self.kept_prompts.lock().is_empty() {
+            return self.send(None, cancel).await;
+        }
+        if !was_stopped {
+            return Ok(Stop::EndTurn.into());
+        }
+        let turn = self.begin_turn(cancel).await?;
+        turn.resume_after(async { Ok(()) })
+            .await
+            .map(Answered::from)
+    }
+
+    /// Runs a turn for the kept prompts and `new`.
     pub(super) async fn send(
         &self,
         new: Option<Input>,
         cancel: &CancellationToken,
     ) -> Result<Answered, Error> {
-        if new.is_none() && self.kept_prompts.lock().is_empty() {
-            return Ok(Stop::EndTurn.into());
-        }
         let turn = self.begin_turn(cancel).await?;
         let mut inputs = std::mem::take(&mut *self.kept_prompts.lock());
         if !inputs.is_empty() {
@@ -127,6 +142,9 @@ impl Session {
         let step = Some(self.prompt_count()).filter(|count| *count != prompts_before);
         // One that was recorded is in the history, and goes with the next request as it is.
         if step.is_some() {
+            let is_refused = matches!(result, Err(Error::SignedOut(_)));
+            self.stopped_for_sign_in
+                .store(is_refused, Ordering::Relaxed);
             return result.map(|stop| Answered { stop, step });
         }
         match &result {

@@ -151,3 +151,23 @@ fn a_kept_prompt_comes_back_with_its_own_thread_and_reaches_no_other() {
     let files = World::files_under(&world.path("~/agent"));
     lacks!(json!(files), "unsent");
 }
+
+#[test]
+fn login_goes_on_with_a_turn_whose_key_was_refused() {
+    let world = sign_in::signed_out();
+    let revoked = json!({ "oauth_tokens": { "devin": { "access_token": support::jwt(9999) } } });
+    world.write("~/agent/auth.json", revoked.to_string());
+    let mut session = world.session();
+    holds!(session.fail("EARLY"), "/login");
+    for _ in 0..2 {
+        let (turn, fields) = sign_in::begin(&mut session);
+        sign_in::visit(
+            &fields["redirect_uri"],
+            &format!("code={}&state={}", sign_in::CODE, fields["state"]),
+        );
+        session.end(turn).unwrap();
+        assert_eq!(world.mock.rounds().len(), 1);
+        session.editor.received.clear();
+    }
+    holds!(text_of(&world.mock.last_round()), "EARLY");
+}
