@@ -131,6 +131,7 @@ pub async fn answer(
     session: &Session,
     connection: &ConnectionTo<Client>,
 ) -> Result<Value, Error> {
+    session.catch_up().await;
     match method {
         Method::Rename => {
             session

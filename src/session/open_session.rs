@@ -15,8 +15,6 @@ use super::error::Error;
 use super::input::Input;
 use super::options::Options;
 use super::project_setup::ProjectSetup;
-use super::recovery;
-
 use super::turn::Turn;
 use super::turn_slot::{TurnEnd, TurnSlot};
 use crate::agent::Stop;
@@ -245,17 +243,20 @@ impl Session {
         }));
     }
 
-    /// A half-written file should not wait for the next prompt. If another window runs a turn, the log is that turn's.
+    /// A half-written file should not wait for the next prompt.
     async fn recover(self: Arc<Self>) {
         let checkpoints = self.workspace.checkpoints.clone();
-        if disk::blocking(move || checkpoints.turn_log.exists()).await
-            && self.turns.is_idle()
-            && let Ok(turn) = self.turns.begin(&self.turns.closed).await
-        {
-            turn.inbox.close();
-            if let Ok(_writing) = self.journal.begin(None).await {
-                recovery::recover(&self.journal, &self.workspace, &self.setup).await;
-            }
+        if disk::blocking(move || checkpoints.turn_log.exists()).await {
+            self.catch_up().await;
+        }
+    }
+
+    /// Takes in what another window has added, and mends what a killed one left. Does nothing while any runs a turn.
+    pub async fn catch_up(&self) {
+        if self.turns.is_idle() {
+            let _ = self
+                .change_conversation(&self.turns.closed, async |_| Ok(()))
+                .await;
         }
     }
 

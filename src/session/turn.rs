@@ -23,7 +23,7 @@ use crate::conversation::choices::Mode;
 use crate::conversation::host::Event;
 use crate::conversation::journal::Journal;
 use crate::conversation::store::SessionId;
-use crate::conversation::transcript::{Entry, Prompt};
+use crate::conversation::transcript::Entry;
 use crate::process::Jobs;
 use crate::process::hooks::{HookEvent, Hooks};
 use crate::settings::instructions::Instruction;
@@ -140,7 +140,7 @@ impl Turn<'_> {
             mcp_servers::expand_prompt(&mut message, self.setup, self.cancel).await?;
         }
         agent.add_linked_images(&mut message).await;
-        let title = title_of(&message.prompt);
+        let title = message.prompt.title();
         let is_untitled = self
             .journal
             .header()
@@ -356,14 +356,5 @@ impl Turn<'_> {
                 self.journal.record(Entry::Steer(prompt)).await;
             }
         }
-    }
-}
-
-fn title_of(prompt: &Prompt) -> String {
-    let title = super::commands::rename::title_from(&prompt.with_short_mentions());
-    if title.is_empty() {
-        "An image".to_owned()
-    } else {
-        title
     }
 }

@@ -267,3 +267,15 @@ fn a_response_names_only_the_step_that_its_own_prompt_made() {
     let steps = &ask(&mut session, "revert/listSteps", json!({})).unwrap()["steps"];
     assert_eq!(ids, [0, 1, 2].map(|at| steps[at]["userMessageId"].clone()));
 }
+
+#[test]
+fn the_steps_include_those_of_another_window() {
+    let world = world();
+    let mut session = desktop(&world);
+    session.say("First");
+    let uri = url::Url::from_file_path(world.write("a.rs", "")).unwrap();
+    let link = json!({ "type": "resource_link", "name": "a.rs", "uri": uri.as_str() });
+    world.load(&session.id).unwrap().say(json!([link]));
+    let listed = ask(&mut session, "revert/listSteps", json!({})).unwrap();
+    assert_eq!(listed["steps"][1]["summary"], "@a.rs");
+}

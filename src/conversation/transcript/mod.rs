@@ -21,5 +21,5 @@ pub use fold::Transcript;
 pub use item::{Item, Step, tokens_in};
 pub use outcome::*;
 pub use seen::Seen;
-pub use turns::TurnStart;
+pub use turns::{TurnStart, title_from};
 pub use undone::Standing;

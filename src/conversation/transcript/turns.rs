@@ -1,9 +1,25 @@
 //! The turns that a user can go back to.
 
 use super::entry::{Entry, Prompt};
-use crate::base::text;
+use crate::base::{secrets, text};
 
-const MAX_SUMMARY: usize = 80;
+const MAX_TITLE: usize = 80;
+
+pub fn title_from(words: &str) -> String {
+    text::one_line(&secrets::scrub(words), MAX_TITLE)
+}
+
+impl Prompt {
+    /// What names its turn, and a session that starts with it.
+    pub fn title(&self) -> String {
+        let title = title_from(&self.with_short_mentions());
+        if title.is_empty() {
+            "An image".to_owned()
+        } else {
+            title
+        }
+    }
+}
 
 #[derive(Clone)]
 pub struct TurnStart {
@@ -16,7 +32,7 @@ impl TurnStart {
     pub(super) fn new(number: usize, prompt: &Prompt) -> Self {
         Self {
             number,
-            summary: text::one_line(&prompt.typed, MAX_SUMMARY),
+            summary: prompt.title(),
         }
     }
 

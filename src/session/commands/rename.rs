@@ -1,14 +1,9 @@
-//! A session's title, and `/rename`.
+//! `/rename`.
 
-use crate::base::{secrets, text};
+use crate::base::text;
 use crate::conversation::journal::Journal;
+use crate::conversation::transcript::title_from;
 use crate::session::error::Error;
-
-const MAX_TITLE: usize = 80;
-
-pub fn title_from(words: &str) -> String {
-    text::one_line(&secrets::scrub(words), MAX_TITLE)
-}
 
 pub async fn rename(journal: &Journal, words: &str) -> Result<String, Error> {
     let title = title_from(words);

@@ -168,7 +168,7 @@ fn name_turns(turns: &[&Entry]) -> Option<String> {
     let Entry::Prompt(first) = turns.first()? else {
         return None;
     };
-    let words = text::escape_markdown(&text::one_line(&first.typed, 80));
+    let words = text::escape_markdown(&first.title());
     Some(
         match turns
             .iter()
