@@ -1,6 +1,6 @@
 //! Keeps what the last editor offered in `initialize`, for `doctor --report`.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use serde_json::Value;
 
@@ -9,8 +9,7 @@ use crate::base::{disk, secrets, text};
 const MAX_WORD: usize = 80;
 const MAX_FILE: usize = 16 << 10;
 
-/// Does not wait for the disk.
-pub fn save(file: PathBuf, params: &Value) {
+pub fn save(file: &Path, params: &Value) {
     let mut offer = without_values(params);
     // Of all its texts, only these are known to be no secret.
     for field in ["name", "version"] {
@@ -22,14 +21,12 @@ pub fn save(file: PathBuf, params: &Value) {
         offer["protocolVersion"] = params["protocolVersion"].clone();
     }
 
-    tokio::task::spawn_blocking(move || {
-        let offer = secrets::scrub(text::head(&format!("{offer:#}"), MAX_FILE)).into_owned();
-        if disk::read_text(&file).ok().flatten().as_ref() != Some(&offer)
-            && let Err(error) = disk::write_private(&file, offer.as_bytes())
-        {
-            tracing::warn!(%error, "the editor's offer was not kept");
-        }
-    });
+    let offer = secrets::scrub(text::head(&format!("{offer:#}"), MAX_FILE)).into_owned();
+    if disk::read_text(file).ok().flatten().as_ref() != Some(&offer)
+        && let Err(error) = disk::write_private(file, offer.as_bytes())
+    {
+        tracing::warn!(%error, "the editor's offer was not kept");
+    }
 }
 
 fn without_values(value: &Value) -> Value {

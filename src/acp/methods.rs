@@ -16,15 +16,14 @@ use super::abilities::Abilities;
 use super::desktop::{self, Desktop};
 use super::editor::Editor;
 use super::errors::invalid;
+use super::shapes;
 use super::stdio::Output;
-use super::{last_offer, shapes};
 use crate::base::{disk, text};
 use crate::cascade::account::Route;
 use crate::conversation::host::Setting;
 use crate::conversation::store::{self, SessionId};
 use crate::session::{self, Session, SessionManager};
 use crate::settings::config::Config;
-use crate::settings::locations::Kind;
 
 const PAGE_SIZE: usize = 50;
 /// How long the end waits for turns to close their calls and for children to stop. After it they are killed.
@@ -249,7 +248,6 @@ impl Methods {
 
     async fn initialize(&self, incoming: &mut Incoming) -> Result<Value, Error> {
         let dirs = self.manager.account.dirs.clone();
-        last_offer::save(dirs.own(Kind::LastEditor), &incoming.params);
         let request: acp::InitializeRequest = incoming.params()?;
         let abilities = Abilities::of(&request);
         *self.abilities.lock() = abilities;

@@ -20,13 +20,19 @@ use agent_client_protocol::{
 use methods::Methods;
 
 use crate::session::SessionManager;
+use crate::settings::locations::Kind;
 
 /// Serves one editor until its input ends, its output breaks, or `interrupted` resolves.
 pub async fn serve(
     manager: Arc<SessionManager>,
     interrupted: impl Future<Output = ()>,
 ) -> Result<(), agent_client_protocol::Error> {
-    let (transport, output) = stdio::open();
+    let offer_file = manager.account.dirs.own(Kind::LastEditor);
+    let runtime = tokio::runtime::Handle::current();
+    let (transport, output) = stdio::open(move |params| {
+        let (file, params) = (offer_file.clone(), params.clone());
+        runtime.spawn_blocking(move || last_offer::save(&file, &params));
+    });
     let methods = Arc::new(Methods::new(manager, output.clone()));
     let (for_requests, for_notifications) = (methods.clone(), methods.clone());
     // Handlers run one at a time, so each only starts its work.

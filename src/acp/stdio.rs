@@ -64,7 +64,10 @@ impl Output {
     }
 }
 
-pub fn open() -> (
+/// `on_initialize` gets the parameters of that request as they were sent.
+pub fn open(
+    on_initialize: impl Fn(&serde_json::Value) + Send + 'static,
+) -> (
     Lines<
         impl Sink<String, Error = io::Error> + Send,
         impl Stream<Item = io::Result<String>> + Send,
@@ -85,7 +88,7 @@ pub fn open() -> (
     });
     let (lines, mut received) = tokio::sync::mpsc::channel(16);
     let (for_reader, for_writer) = (output.clone(), output.clone());
-    std::thread::spawn(move || read(&for_reader, &lines));
+    std::thread::spawn(move || read(&for_reader, &lines, on_initialize));
     std::thread::spawn(move || {
         write(&for_writer, &queued).inspect_err(|_| for_writer.broken.cancel())
     });
@@ -104,7 +107,11 @@ pub fn open() -> (
     )
 }
 
-fn read(output: &Output, lines: &tokio::sync::mpsc::Sender<String>) -> io::Result<()> {
+fn read(
+    output: &Output,
+    lines: &tokio::sync::mpsc::Sender<String>,
+    on_initialize: impl Fn(&serde_json::Value),
+) -> io::Result<()> {
     let mut stdin = io::stdin().lock();
     loop {
         let mut bytes = Vec::new();
@@ -143,6 +150,7 @@ fn read(output: &Output, lines: &tokio::sync::mpsc::Sender<String>) -> io::Resul
         };
         let is_initialize = message["method"] == "initialize" && !message["id"].is_null();
         let line = if is_initialize {
+            on_initialize(&message["params"]);
             keeping_capabilities(message)
         } else {
             // It may be large, and the line is about to be copied.

@@ -6,7 +6,7 @@ use super::*;
 fn launch(world: &World, name: &str) -> (Editor, Value) {
     let mut editor = Editor::launch(world.command());
     let capabilities = json!({ "_meta": { "cognition.ai/revert": true, "apiKey": "PLANTED" } });
-    let params = json!({ "protocolVersion": 1, "clientInfo": { "name": name, "version": "9.9" }, "clientCapabilities": capabilities });
+    let params = json!({ "protocolVersion": 2, "clientInfo": { "name": name, "version": "9.9" }, "clientCapabilities": capabilities });
     let response = editor.request("initialize", params).unwrap();
     (editor, response)
 }
@@ -58,6 +58,7 @@ fn the_report_holds_the_last_editors_offer_without_its_texts() {
         report,
         "windsurf",
         "9.9",
+        r#""protocolVersion": 2"#,
         r#""cognition.ai/revert": true"#,
         "apiKey"
     );
