@@ -11,9 +11,10 @@ use uuid::Uuid;
 
 use super::errors::invalid;
 use crate::base::paths;
+use crate::conversation::store;
 use crate::conversation::transcript::TurnStart;
 use crate::session::steps::{Files, PlannedFile};
-use crate::session::{OpenFiles, Part, Session};
+use crate::session::{self, OpenFiles, Part, Session, SessionManager};
 
 const CLIENT_NAME: &str = "windsurf";
 const PREFIX: &str = "_cognition.ai/";
@@ -85,11 +86,13 @@ impl Desktop {
         let uri = params["uri"]
             .as_str()
             .or(params["textDocument"]["uri"].as_str());
+        let files = &mut *self.open_files.lock();
+        if event == "didFocus" && uri.is_some_and(|uri| uri.starts_with("untitled:")) {
+            files.in_front = None;
+        }
         let Some(path) = uri.and_then(paths::from_uri) else {
             return;
         };
-
-        let files = &mut *self.open_files.lock();
         match event {
             "didOpen" => put_last(&mut files.tabs, path),
             "didFocus" => {
@@ -128,20 +131,31 @@ impl Desktop {
 pub async fn answer(
     method: Method,
     params: &Value,
-    session: &Session,
+    manager: &SessionManager,
     connection: &ConnectionTo<Client>,
 ) -> Result<Value, Error> {
-    session.catch_up().await;
+    let id = params["sessionId"].as_str().unwrap_or_default();
+    let id = id
+        .parse()
+        .map_err(|_| session::Error::Store(store::Error::Missing))?;
+    let caught_up = async || {
+        let session = manager.get(id)?;
+        session.catch_up().await;
+        Ok::<_, Error>(session)
+    };
     match method {
         Method::Rename => {
-            session
-                .rename(params["title"].as_str().unwrap_or_default())
-                .await?;
+            let title = params["title"].as_str().unwrap_or_default();
+            manager.rename(id, title).await?;
             Ok(json!({}))
         }
-        Method::ListSteps => Ok(json!({ "steps": steps(session) })),
-        Method::Preview => preview(session, target(params, session)?).await,
+        Method::ListSteps => Ok(json!({ "steps": steps(&*caught_up().await?) })),
+        Method::Preview => {
+            let session = &caught_up().await?;
+            preview(session, target(params, session)?).await
+        }
         Method::Revert => {
+            let session = &caught_up().await?;
             // `force` changes nothing: a file that has changed since is never overwritten.
             let files = if params["skipFileUndo"] == true {
                 Files::Leave

@@ -225,10 +225,7 @@ impl Methods {
             _ if self.desktop().is_some()
                 && let Some(method) = desktop::Method::named(method) =>
             {
-                let session = self
-                    .session_in(&incoming.params)
-                    .ok_or(session::Error::Store(store::Error::Missing))?;
-                desktop::answer(method, &incoming.params, &session, &incoming.connection).await
+                desktop::answer(method, &incoming.params, manager, &incoming.connection).await
             }
             _ => Err(Error::new(
                 ErrorCode::METHOD_NOT_FOUND,

@@ -257,8 +257,12 @@ pub fn is_same_in_any_case(one: &Path, other: &Path) -> bool {
 
 /// The path in a `file:` URI.
 pub fn from_uri(uri: &str) -> Option<PathBuf> {
-    let rest =
-        percent_encoding::percent_decode_str(uri.strip_prefix("file://")?).decode_utf8_lossy();
+    let rest = uri
+        .strip_prefix("file:")
+        .filter(|rest| rest.starts_with('/'))?;
+    // Java leaves out the empty host.
+    let rest = rest.strip_prefix("//").unwrap_or(rest);
+    let rest = percent_encoding::percent_decode_str(rest).decode_utf8_lossy();
     let rest = rest.strip_prefix("localhost").unwrap_or(&rest);
     Some(match rest.as_bytes() {
         [b'/', drive, b':', ..] if drive.is_ascii_alphabetic() => rest[1..].into(),

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::commands::rename::checked_title;
 use super::error::Error;
 use super::open_session::{Session, SessionOptions};
 use crate::base::stored_path::StoredPath;
@@ -112,6 +113,16 @@ impl SessionManager {
     ) -> Arc<Session> {
         let session = Session::start(id, self.account.clone(), options, journal);
         self.sessions.lock().entry(id).or_insert(session).clone()
+    }
+
+    /// Also for a session that is not open.
+    pub async fn rename(&self, id: SessionId, words: &str) -> Result<(), Error> {
+        let title = checked_title(words)?;
+        if let Ok(open) = self.get(id) {
+            return Ok(open.journal.rename(&title).await?);
+        }
+        let folder = id.folder(&self.account.dirs.sessions());
+        Ok(disk::blocking(move || store::title::save(&folder, &title)).await?)
     }
 
     pub async fn close(&self, id: SessionId) {

@@ -208,12 +208,6 @@ impl Session {
         self.turns.post(input.into_message().await)
     }
 
-    pub async fn rename(&self, title: &str) -> Result<(), Error> {
-        super::commands::rename::rename(&self.journal, title)
-            .await
-            .map(drop)
-    }
-
     /// Shows the conversation again, as it was shown.
     pub async fn replay(&self, entries: &[Entry]) {
         for event in entries

@@ -280,3 +280,39 @@ fn the_steps_include_those_of_another_window() {
     let listed = ask(&mut session, "revert/listSteps", json!({})).unwrap();
     assert_eq!(listed["steps"][1]["summary"], "@a.rs");
 }
+
+#[test]
+fn a_session_that_is_only_listed_can_be_renamed() {
+    let world = world();
+    let mut session = world.session();
+    session.say("First");
+    let (mut editor, _) = launch(&world, "windsurf");
+    let mut rename = |id: &str| {
+        let params = json!({ "sessionId": id, "title": "Named" });
+        editor.request("_cognition.ai/session/rename", params)
+    };
+    rename(&session.id).unwrap();
+    rename(&uuid::Uuid::now_v7().to_string()).unwrap_err();
+    holds!(editor.request("session/list", json!({})).unwrap(), "Named");
+}
+
+#[test]
+fn a_tab_without_a_file_takes_the_place_of_the_file_in_front() {
+    let world = world();
+    let mut session = desktop(&world);
+    let file = url::Url::from_file_path(world.path("a.rs")).unwrap();
+    let mut focus = |uri: &str| {
+        let method = "_cognition.ai/document/didFocus";
+        session
+            .editor
+            .send(json!({ "method": method, "params": { "uri": uri } }));
+        session.say("Hi");
+        world.mock.last_round().messages.pop().unwrap().prompt
+    };
+    // Java spells it with one slash.
+    holds!(
+        focus(&file.as_str().replace("file:///", "file:/")),
+        "in front of the user now: a.rs"
+    );
+    holds!(focus("untitled:Untitled-1"), "other tabs now: a.rs");
+}
