@@ -25,7 +25,7 @@ pub fn title(view: &CallView) -> String {
 pub fn literal(line: &str) -> String {
     let word = |word: &str| {
         if is_markup(word) {
-            code_span(word)
+            text::code_span(word)
         } else {
             word.to_owned()
         }
@@ -35,28 +35,10 @@ pub fn literal(line: &str) -> String {
 
 /// Only such words get backticks, since not every editor renders a title.
 fn is_markup(word: &str) -> bool {
-    let is_inside_a_name = |at: usize| {
-        word[..at]
-            .trim_end_matches('_')
-            .ends_with(char::is_alphanumeric)
-            && word[at..]
-                .trim_start_matches('_')
-                .starts_with(char::is_alphanumeric)
-    };
-    word.char_indices().any(|(at, c)| match c {
-        '*' | '`' | '[' | '<' | '~' | '&' | '$' => true,
-        '_' => !is_inside_a_name(at),
-        '\\' => word[at + 1..].starts_with(|next: char| next.is_ascii_punctuation()),
-        // Typography would make a dash of two.
-        '-' => word[at + 1..].starts_with('-'),
-        _ => false,
-    })
-}
-
-fn code_span(word: &str) -> String {
-    let longest = word.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let (fence, gap) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
-    format!("{fence}{gap}{word}{gap}{fence}")
+    // Typography would make a dash of two.
+    text::is_changed_by_markdown(word)
+        || word.contains(['`', '[', '<', '~', '&', '$'])
+        || word.contains("--")
 }
 
 /// Without the command, where the title is sure to show all of it.

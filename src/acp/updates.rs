@@ -182,7 +182,7 @@ impl Screen {
             }
             Event::Notice { text, .. } | Event::Failure(text) => self.paragraph(&format!(
                 "> {}",
-                text::escape_markdown(&text::one_line(text, 4000))
+                text::plain_markdown(&text::one_line(text, 4000))
             )),
             Event::Call { key, view }
                 if view.kind == Kind::Think && !self.open.contains_key(key) =>
@@ -270,7 +270,7 @@ impl Screen {
             .remove(request.key)
             .map(|view| self.announce(request.key, &view));
         let reason = (!request.reason.is_empty())
-            .then(|| format!("{}.", text::escape_markdown(request.reason)));
+            .then(|| format!("{}.", text::plain_markdown(request.reason)));
         let words = card::detail(request.view, self.abilities)
             .into_iter()
             .chain(reason);

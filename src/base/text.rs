@@ -93,11 +93,55 @@ pub fn escape_markdown(text: &str) -> String {
         .replace("]:", "]&#58;")
 }
 
+pub fn code_span(word: &str) -> String {
+    let longest = word.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (fence, gap) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    format!("{fence}{gap}{word}{gap}{fence}")
+}
+
+/// Whether Markdown may take some of `word` for emphasis or an escape.
+pub fn is_changed_by_markdown(word: &str) -> bool {
+    let is_inside_a_name = |at: usize| {
+        word[..at]
+            .trim_end_matches('_')
+            .ends_with(char::is_alphanumeric)
+            && word[at..]
+                .trim_start_matches('_')
+                .starts_with(char::is_alphanumeric)
+    };
+    word.char_indices().any(|(at, c)| match c {
+        '*' => true,
+        '_' => !is_inside_a_name(at),
+        '\\' => word[at + 1..].starts_with(|next: char| next.is_ascii_punctuation()),
+        _ => false,
+    })
+}
+
+/// As [`escape_markdown`], for a line whose only markup is its code spans. `__init__.py` gets one too.
+pub fn plain_markdown(line: &str) -> String {
+    // Emphasis takes two marks.
+    if line.matches(['*', '_']).count() < 2 && !line.contains('\\') {
+        return escape_markdown(line);
+    }
+    let (mut words, mut in_code) = (Vec::new(), false);
+    for word in line.split(' ') {
+        let escaped = escape_markdown(word);
+        let backticks = word.matches('`').count();
+        if !in_code && backticks == 0 && escaped == word && is_changed_by_markdown(word) {
+            words.push(code_span(word));
+        } else {
+            words.push(escaped);
+        }
+        in_code ^= backticks % 2 == 1;
+    }
+    words.join(" ")
+}
+
 /// A Markdown list of plain lines.
 pub fn bullets(lines: impl IntoIterator<Item = String>) -> String {
     let items: Vec<_> = lines
         .into_iter()
-        .map(|line| format!("- {}", escape_markdown(&line)))
+        .map(|line| format!("- {}", plain_markdown(&line)))
         .collect();
     items.join("\n")
 }

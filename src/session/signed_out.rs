@@ -27,7 +27,7 @@ fn joined(inputs: &[Input]) -> Input {
 async fn quoted(inputs: &[Input]) -> String {
     let prompt = joined(inputs).into_message().await.prompt;
     let words = text::one_line(&prompt.with_short_mentions(), 1000);
-    format!("> {}", text::escape_markdown(&words))
+    format!("> {}", text::plain_markdown(&words))
 }
 
 impl Session {

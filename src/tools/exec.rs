@@ -109,7 +109,7 @@ impl Tool for Exec {
         if cwd.real != project.root() {
             detail += &format!(
                 "\nIn {}",
-                text::escape_markdown(&text::reveal_hidden(&env.name_of(&cwd)))
+                text::plain_markdown(&text::reveal_hidden(&env.name_of(&cwd)))
             );
         }
         if self.interactive {
@@ -118,7 +118,7 @@ impl Tool for Exec {
         if unsandboxed {
             detail += &format!(
                 "\nOutside the sandbox: {}",
-                text::escape_markdown(&text::one_line(&self.unsandboxed, 300))
+                text::plain_markdown(&text::one_line(&self.unsandboxed, 300))
             );
         }
         Ok(Declared {

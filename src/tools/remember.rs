@@ -45,7 +45,7 @@ impl Remember {
         if let Some(outdated) = outdated {
             said += &format!("\n\nIn place of: {}", outdated.text);
         }
-        Ok(text::escape_markdown(&said))
+        Ok(text::plain_markdown(&said))
     }
 }
 

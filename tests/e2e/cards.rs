@@ -119,7 +119,7 @@ fn a_diff_has_no_cr_and_the_editor_is_led_to_the_line() {
 }
 
 #[test]
-fn titles_are_literal_in_the_editor_and_plain_elsewhere() {
+fn titles_are_literal_in_the_editor_and_in_an_export() {
     let world = world();
     world.write("pkg/keep", "");
     world.write("__init__.py", "x\n");
@@ -150,7 +150,7 @@ fn titles_are_literal_in_the_editor_and_plain_elsewhere() {
         "touch two"
     );
     session.say("/export out.md");
-    holds!(world.read("out.md"), "Read __init__.py");
+    holds!(world.read("out.md"), "**Read `__init__.py`**");
 
     // Another editor may cut a title short.
     let mut other = world.session();
@@ -245,4 +245,14 @@ fn models_takes_part_of_a_name() {
     holds!(table, "gemini-3");
     lacks!(table, "adaptive");
     holds!(session.fail("/models nothing"), "No model");
+}
+
+#[test]
+fn replies_show_names_as_they_are() {
+    let world = world();
+    let mut session = thread(&world);
+    world.use_tools(&mut session, [write("pkg/__init__.py", "x")]);
+    for command in ["/diff", "/undo", "/redo", "/rename About pkg/__init__.py"] {
+        holds!(session.say(command), "`pkg/__init__.py`");
+    }
 }

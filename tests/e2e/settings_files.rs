@@ -131,7 +131,8 @@ fn variables_files_and_folders_are_filled_in_or_named() {
     holds!(
         world.session().say("Hi"),
         "UNSET is not set",
-        "gone cannot be read",
+        "gone",
+        "cannot be read: there is no such file",
         "your Devin key"
     );
     let (folder, home) = (

@@ -17,7 +17,7 @@ pub async fn fork(journal: &Journal, workspace: &Workspace) -> Result<String, Er
     let Some(fork) = journal.fork(workspace.contents.clone()).await? else {
         return Ok("There is nothing to fork yet.".into());
     };
-    let (id, title) = (fork.id, text::escape_markdown(&fork.title));
+    let (id, title) = (fork.id, text::plain_markdown(&fork.title));
     Ok(format!(
         "The copy is \"{title}\", session {id}. Open it from the editor's list of sessions, or with \
              `cascade-acp run --resume {id}`."
@@ -39,7 +39,7 @@ pub async fn export(journal: &Journal, setup: &ProjectSetup, path: &str) -> Resu
         .unwrap_or_default();
     let page = format!(
         "# {}{}\n",
-        text::escape_markdown(&title),
+        text::plain_markdown(&title),
         markdown(&journal.entries().await?)
     );
     let target = path.clone();
@@ -51,7 +51,7 @@ pub async fn export(journal: &Journal, setup: &ProjectSetup, path: &str) -> Resu
         .map_err(|error| Error::Failed(format!("{} cannot be written: {error}", path.display())))?;
     Ok(format!(
         "Written to {}",
-        text::escape_markdown(&path.display().to_string())
+        text::plain_markdown(&path.display().to_string())
     ))
 }
 
@@ -68,7 +68,7 @@ fn markdown(entries: &[Entry]) -> String {
             "**The conversation was compacted.**\n\n{}",
             quoted(summary)
         )),
-        Event::Call { view, .. } => Some(format!("**{}**", text::escape_markdown(&view.title))),
+        Event::Call { view, .. } => Some(format!("**{}**", text::plain_markdown(&view.title))),
         Event::Done { outcome, .. } if outcome.diffs.is_empty() || outcome.exit_code.is_some() => {
             Some(text::code_block(&text::clip(
                 outcome.for_user(),

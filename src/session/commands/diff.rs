@@ -70,7 +70,7 @@ fn page(changes: Vec<Change>, hidden: &Hidden, project: &Project, versions: &Ver
         };
         page += &format!(
             "\n\n**{}**: {verb}{detail}",
-            text::escape_markdown(&text::one_line(&name, 300))
+            text::plain_markdown(&text::one_line(&name, 300))
         );
     }
     if groups.len() > MAX_NAMED {

@@ -26,10 +26,7 @@ pub async fn memory(setup: &ProjectSetup, arguments: &str) -> Result<String, Err
             .find(&words)
             .map_err(|error| Error::Invalid(error.to_string()))?;
         memory.forget().map_err(Error::failed)?;
-        Ok(format!(
-            "Forgotten: {}",
-            text::escape_markdown(&memory.text)
-        ))
+        Ok(format!("Forgotten: {}", text::plain_markdown(&memory.text)))
     })
     .await
 }

@@ -20,6 +20,6 @@ pub async fn rename(journal: &Journal, words: &str) -> Result<String, Error> {
     journal.rename(&title).await?;
     Ok(format!(
         "This session is now called {}.",
-        text::escape_markdown(&title)
+        text::plain_markdown(&title)
     ))
 }

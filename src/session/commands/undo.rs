@@ -168,7 +168,7 @@ fn name_turns(turns: &[&Entry]) -> Option<String> {
     let Entry::Prompt(first) = turns.first()? else {
         return None;
     };
-    let words = text::escape_markdown(&first.title());
+    let words = text::plain_markdown(&first.title());
     Some(
         match turns
             .iter()
