@@ -78,8 +78,8 @@ pub fn share(path: &str) -> Option<String> {
     Some(names.join("/"))
 }
 
-/// Whether `path` may be another name for a file on a drive of this `computer`: a device, a share of its own, or a
-/// whole drive that some host shares, as in `c$`.
+/// Whether `path` may be another name for a file on a drive of this `computer`: a device, a share of its own or
+/// of a bare address, or a whole drive that some host shares, as in `c$`.
 pub fn may_lead_to_own_drive(path: &str, computer: &str) -> bool {
     let Some(share) = share(path) else {
         return false;
@@ -87,9 +87,18 @@ pub fn may_lead_to_own_drive(path: &str, computer: &str) -> bool {
     let (host, name) = share.split_once('/').unwrap_or((&share, ""));
     let first_label = host.split(['.', '@']).next().unwrap_or_default();
     path.replace('\\', "/").starts_with("/??/")
-        || ["", "?", "localhost", "127"].contains(&first_label)
+        || ["", "?", "localhost"].contains(&first_label)
+        || is_address(host)
         || first_label.eq_ignore_ascii_case(computer)
         || matches!(name.as_bytes(), [_, b'$'] | b"admin$")
+}
+
+/// `host` may end in WebDAV's `@port`.
+fn is_address(host: &str) -> bool {
+    let host = host.split('@').next().unwrap_or_default();
+    host.contains(':')
+        || host.trim_end_matches('.').ends_with(".ipv6-literal.net")
+        || matches!(url::Host::parse(host), Ok(url::Host::Ipv4(_)))
 }
 
 /// Whether `path` is on a volume that is named by its id, as the target of a folder that a disk is mounted on is.
@@ -127,6 +136,10 @@ mod tests {
             r"\??\Volume{1}\a",
             "//localhost/Users/a",
             r"\\127.0.0.2\Users",
+            r"\\192.168.1.7@80\Users",
+            r"\\0x7f000001\Users",
+            r"\\[::1]\Users",
+            r"\\0--1.ipv6-literal.net\Users",
             r"\\Desk.example.com\Users",
             r"\\?\UNC\10.0.0.5\C$\a",
         ] {
