@@ -256,3 +256,24 @@ fn replies_show_names_as_they_are() {
         holds!(session.say(command), "`pkg/__init__.py`");
     }
 }
+
+#[test]
+fn a_link_that_brings_nothing_says_so() {
+    let world = world();
+    let mut session = thread(&world);
+    let gone = url::Url::from_file_path(world.path("gone.zip")).unwrap();
+    let said = session.say(json!([
+        { "type": "resource", "resource": { "uri": gone.as_str(), "blob": "AAAA" } },
+        link(world.write("short", "one\n"), "#L9000"),
+    ]));
+    holds!(said, "gone.zip was not attached", "short was not attached");
+    holds!(
+        text_of(&world.mock.last_round()),
+        "gone.zip was not attached"
+    );
+
+    let links: Vec<_> = (1..=9)
+        .map(|number| link(world.write(&format!("{number}.txt"), "x"), ""))
+        .collect();
+    holds!(session.say(json!(links)), "Only the first 8");
+}

@@ -2,6 +2,7 @@
 
 mod authorize;
 mod hooks;
+mod linked_files;
 mod pipeline;
 mod prepare;
 mod verdict;
