@@ -1,6 +1,8 @@
 //! Decides whether the editor's text of a file or the disk's is the true one.
 
-use std::collections::VecDeque;
+use std::cmp::Ordering;
+use std::collections::{HashSet, VecDeque};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::conventions::Conventions;
 use crate::base::text::Digest;
@@ -29,8 +31,34 @@ pub struct History {
     earlier: VecDeque<Digest>,
     /// The text on disk when unsaved changes were first seen.
     unsaved_over: Option<Digest>,
-    /// What the editor held when it was last seen to lag behind the disk, unless it has caught up since.
-    lagging: Option<String>,
+    last_buffer: Option<LastBuffer>,
+}
+
+/// What the editor held when it was last asked.
+struct LastBuffer {
+    lines: Lines,
+    /// The text that it was up to date with. `None` if it lacked changes that the disk has.
+    disk: Option<Digest>,
+}
+
+/// Enough of a text to tell which of two others it is nearer to. Each line is hashed with the one before, so that
+/// order counts.
+#[derive(PartialEq)]
+struct Lines(HashSet<u32>);
+
+impl Lines {
+    fn of(text: &str) -> Self {
+        let hasher = BuildHasherDefault::<DefaultHasher>::default();
+        let lines = text.trim_start_matches('\u{feff}').lines();
+        let pairs = [""].into_iter().chain(lines.clone()).zip(lines);
+        Self(pairs.map(|pair| hasher.hash_one(pair) as u32).collect())
+    }
+
+    /// `Less` if it is nearer to `one`.
+    fn compare_distances(&self, one: &Self, other: &Self) -> Ordering {
+        let distance = |to: &Self| self.0.symmetric_difference(&to.0).count();
+        distance(one).cmp(&distance(other))
+    }
 }
 
 /// The file as text, if an editor's copy of it can be trusted to hold every byte.
@@ -45,18 +73,15 @@ pub fn version(text: &str) -> Digest {
     Digest::of(Conventions::default().apply(text))
 }
 
-/// How many lines one text has that the other lacks.
-fn distance(a: &str, b: &str) -> usize {
-    let lines = |text| str::lines(text).collect::<std::collections::HashSet<_>>();
-    lines(a).symmetric_difference(&lines(b)).count()
-}
-
 impl History {
     /// Notes that a command has replaced `old` with `disk`, while the editor holds `buffer`.
     pub fn replaced_by_command(&mut self, old: &str, disk: &str, buffer: &str) {
         self.remember(version(old));
         // Unsaved text that was typed before the command lacks its changes, so writing it would lose them.
-        if distance(old, buffer) < distance(disk, buffer) {
+        if Lines::of(buffer)
+            .compare_distances(&Lines::of(old), &Lines::of(disk))
+            .is_lt()
+        {
             self.unsaved_over.get_or_insert_with(|| version(old));
         }
     }
@@ -73,28 +98,26 @@ impl History {
         // Once the editor has had the disk's text, an earlier one in it is the user's undo.
         if on_disk == in_editor {
             self.earlier.clear();
-            self.lagging = None;
         }
         self.remember(on_disk.clone());
         let fits_a_buffer = Conventions::of(disk).is_some();
         let conventions = Conventions::of(&buffer).unwrap_or_default();
-        if on_disk == in_editor || is_stale {
+        let is_unsaved = on_disk != in_editor && !is_stale;
+        let lines = Lines::of(&buffer);
+        let conflict = is_unsaved && self.lacks_changes(&lines, disk, &on_disk);
+        self.last_buffer = Some(LastBuffer {
+            lines,
+            disk: (!is_stale && !conflict).then_some(on_disk),
+        });
+        if !is_unsaved {
             self.unsaved_over = None;
-            if is_stale {
-                self.lagging = Some(buffer);
-            }
             return Source {
                 through_editor: fits_a_buffer && !is_stale,
                 in_editor: conventions,
                 ..Source::default()
             };
         }
-        // Text that was typed into a buffer that lagged lacks the disk's changes.
-        let grew_from_stale = self
-            .lagging
-            .as_ref()
-            .is_some_and(|stale| distance(stale, &buffer) <= distance(disk, &buffer));
-        if grew_from_stale || *self.unsaved_over.get_or_insert_with(|| on_disk.clone()) != on_disk {
+        if conflict {
             return Source {
                 conflict: true,
                 ..Source::default()
@@ -111,10 +134,34 @@ impl History {
         }
     }
 
+    /// Whether the unsaved text `buffer` was typed into a tab that had missed a change on the disk.
+    fn lacks_changes(&mut self, buffer: &Lines, disk: &str, on_disk: &Digest) -> bool {
+        if let Some(last) = &self.last_buffer
+            && last.disk.as_ref() != Some(on_disk)
+        {
+            let disk = Lines::of(disk);
+            if last.lines == disk {
+                // The user has saved it, and typed on.
+                self.unsaved_over = None;
+            } else {
+                match buffer.compare_distances(&last.lines, &disk) {
+                    Ordering::Less => return true,
+                    // The same lines changed on both sides. Unless the tab was known to lag, that was a save.
+                    Ordering::Equal if last.disk.is_none() => return true,
+                    Ordering::Equal | Ordering::Greater => {}
+                }
+            }
+        }
+        self.unsaved_over.get_or_insert_with(|| on_disk.clone()) != on_disk
+    }
+
     /// Notes that the file is about to be made past a tab that holds `buffer`.
-    pub fn made_past_tab(&mut self, buffer: String) {
+    pub fn made_past_tab(&mut self, buffer: &str) {
+        self.last_buffer = Some(LastBuffer {
+            lines: Lines::of(buffer),
+            disk: None,
+        });
         self.saved(Some(buffer.as_bytes()));
-        self.lagging = Some(buffer);
     }
 
     /// Notes that the editor has saved the file itself, so it has caught up.
@@ -124,6 +171,9 @@ impl History {
 
     /// Notes that `replaced`, unsaved text and all, is now in the past.
     pub fn saved(&mut self, replaced: Option<&[u8]>) {
+        if let Some(last) = &mut self.last_buffer {
+            last.disk = None;
+        }
         self.unsaved_over = None;
         if let Some(text) = replaced.and_then(editable) {
             self.remember(version(text));
@@ -161,6 +211,21 @@ mod tests {
         assert_eq!(unsaved(history, "new", "old"), None);
         assert_eq!(unsaved(history, "new", "new"), None);
         assert_eq!(unsaved(history, "new", "old").unwrap(), "old");
+    }
+
+    #[test]
+    fn typing_right_after_a_write_past_the_editor_conflicts_until_the_tab_is_reloaded() {
+        let history = &mut History::default();
+        unsaved(history, "a\nb\n", "typed\nb\n");
+        history.saved(Some(b"typed\nb\n"));
+        for buffer in ["typed\nb!\n", "typed\nb!!\n"] {
+            assert!(
+                history
+                    .weigh("typed\nours\n", buffer.into(), false)
+                    .conflict
+            );
+        }
+        assert!(unsaved(history, "typed\nours\n", "typed\nours\nmore\n").is_some());
     }
 
     #[test]

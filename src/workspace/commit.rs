@@ -148,7 +148,7 @@ impl Workspace {
         };
         let mut histories = self.histories.lock();
         let history = histories.entry(missing.place.real.clone()).or_default();
-        history.made_past_tab(buffer);
+        history.made_past_tab(&buffer);
         true
     }
 

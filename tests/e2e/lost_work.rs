@@ -468,3 +468,39 @@ fn a_late_confirmation_replaces_nothing_that_came_after_the_save() {
     world.use_tools(&mut session, [edit("a", "lait", "lit")]);
     assert_eq!(std::fs::read(path).unwrap(), b"caf\xe9 au lit\n");
 }
+
+/// Has the model read `a`, which the editor shows as `tab`.
+fn with_tab(world: &World, disk: &str, tab: &str) -> Session {
+    let mut session = with_buffers(world);
+    session
+        .editor
+        .buffers
+        .insert(world.write("a", disk), tab.into());
+    world.use_tools(&mut session, [read("a")]);
+    session
+}
+
+#[test]
+fn a_tab_that_missed_a_change_of_another_program_is_not_written_over_it() {
+    let world = world();
+    let mut session = with_tab(&world, "a\nb\nc\n", "a\nb\nc\n");
+    let path = world.write("a", "a\nb\nc\npulled\n");
+    session.editor.buffers.insert(path, "a!\nb\nc\n".into());
+    let [refused] = world.use_tools(&mut session, [edit("a", "b", "B")]);
+    holds!(refused.prompt, "save or revert");
+    holds!(world.read("a"), "pulled");
+}
+
+#[test]
+fn typing_on_after_a_save_is_no_conflict() {
+    for (seen, saved) in [("a\nb\n", "a1\nb\n"), ("a1\nb\n", "a1\nb\n")] {
+        let world = world();
+        let mut session = with_tab(&world, "a\nb\n", seen);
+        session
+            .editor
+            .buffers
+            .insert(world.write("a", saved), "a12\nb\n".into());
+        world.use_tools(&mut session, [edit("a", "b", "B")]);
+        assert_eq!(world.read("a"), "a12\nB\n");
+    }
+}
