@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::commands::rename::checked_title;
 use super::error::Error;
+use super::kept_prompts;
 use super::open_session::{Session, SessionOptions};
 use crate::base::stored_path::StoredPath;
 use crate::base::{disk, paths};
@@ -101,7 +102,10 @@ impl SessionManager {
         let moved = move_to(&journal, &options.cwd, usual_mode).await;
         entries.extend(moved.map(|text| Entry::Remark(Remark::Notice(text))));
         let session = self.insert(id, options, journal);
-        session.load_kept_prompts().await;
+        // A script would send them unseen.
+        if !session.journal.host.has_one_turn() {
+            session.kept_prompts.load().await;
+        }
         Ok((session, entries))
     }
 
@@ -136,8 +140,10 @@ impl SessionManager {
         self.close(id).await;
         let sessions = self.account.dirs.sessions();
         let contents = Contents::new(self.account.dirs.checkpoints(), id);
+        let data = self.account.dirs.data.clone();
         disk::blocking(move || {
             store::delete(&sessions, id)?;
+            kept_prompts::delete(&data, id);
             Ok(contents.release().map_err(store::Error::from)?)
         })
         .await

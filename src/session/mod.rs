@@ -6,6 +6,7 @@ mod dispatch;
 mod error;
 mod expansion;
 mod input;
+mod kept_prompts;
 mod manager;
 mod mcp_servers;
 mod open_session;
@@ -18,7 +19,6 @@ pub mod steps;
 mod tests;
 mod turn;
 mod turn_slot;
-mod unsent;
 
 pub use error::Error;
 pub use input::{Input, Part};

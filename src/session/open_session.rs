@@ -13,6 +13,7 @@ use super::command_list::{self};
 use super::commands::wait::StatedLimit;
 use super::error::Error;
 use super::input::Input;
+use super::kept_prompts::KeptPrompts;
 use super::options::Options;
 use super::project_setup::ProjectSetup;
 use super::turn::Turn;
@@ -81,11 +82,10 @@ pub struct Session {
     pub(super) workspace: Arc<Workspace>,
     pub(super) jobs: Arc<Jobs>,
     pub(super) turns: TurnSlot,
-    /// What could not be sent without a sign-in, oldest first.
-    pub(super) kept_prompts: Mutex<Vec<Input>>,
+    pub(super) kept_prompts: KeptPrompts,
     pub(super) has_had_a_prompt: AtomicBool,
-    /// The last turn began, and then the server refused the key.
-    pub(super) stopped_for_sign_in: AtomicBool,
+    /// The step whose turn ended since the server refused the key.
+    pub(super) refused_step: Mutex<Option<usize>>,
     editor_prompt: Option<String>,
     pub(super) last_limit: Mutex<Option<StatedLimit>>,
     /// Ends the background work of an earlier opening, when the editor opens the session again.
@@ -115,6 +115,7 @@ impl Session {
         );
         Arc::new(Self {
             id,
+            kept_prompts: KeptPrompts::new(&account.dirs.data, &cwd, id),
             options: Options::new(account.clone(), journal.clone()),
             workspace: Arc::new(Workspace::new(journal.host.clone(), &account.dirs, id)),
             jobs: Arc::new(Jobs::new(saved_output.clone())),
@@ -132,9 +133,8 @@ impl Session {
             account,
             journal,
             turns,
-            kept_prompts: Mutex::default(),
             has_had_a_prompt: AtomicBool::new(false),
-            stopped_for_sign_in: AtomicBool::new(false),
+            refused_step: Mutex::default(),
             editor_prompt: system_prompt,
             prefetching: Mutex::default(),
             last_limit: Mutex::default(),
@@ -276,8 +276,9 @@ impl Session {
             if is_signed_out {
                 self.say_if_signed_out().await;
             } else {
-                self.show_kept_prompts().await;
+                self.take_over_kept_prompts().await;
             }
+            self.show_kept_prompts().await;
         };
         let start_servers = async {
             // The team's policy must be known before any server starts.

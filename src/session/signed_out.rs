@@ -9,9 +9,8 @@ use super::commands::tasks::Task;
 use super::error::Error;
 use super::input::{Input, Part};
 use super::open_session::{Answered, Session};
-use super::unsent::Unsent;
 use crate::agent::Stop;
-use crate::base::{disk, text};
+use crate::base::text;
 use crate::conversation::host::Event;
 
 const MAX_KEPT: usize = 8;
@@ -31,42 +30,29 @@ async fn quoted(inputs: &[Input]) -> String {
 }
 
 impl Session {
-    fn unsent(&self) -> Unsent {
-        Unsent::of(&self.account.dirs.data, &self.setup.roots.cwd, self.id)
-    }
-
-    pub(super) async fn load_kept_prompts(&self) {
-        let unsent = self.unsent();
-        let inputs = disk::blocking(move || unsent.load()).await;
-        *self.kept_prompts.lock() = inputs;
-    }
-
-    /// Shows what waits to be sent. A new thread first takes over what another in this folder could not send.
-    pub(super) async fn show_kept_prompts(&self) {
-        if self.has_had_a_prompt.load(Ordering::Relaxed) {
+    /// Takes over what another thread in this folder could not send, if this one is new.
+    pub(super) async fn take_over_kept_prompts(&self) {
+        if self.has_had_a_prompt.load(Ordering::Relaxed)
+            || self.prompt_count() > 0
+            || !self.kept_prompts.all().is_empty()
+        {
             return;
         }
-        let mut inputs = self.kept_prompts.lock().clone();
-        if inputs.is_empty() && self.prompt_count() == 0 {
-            let unsent = self.unsent();
-            inputs = disk::blocking(move || unsent.take_others(|_| true)).await;
-            if !inputs.is_empty() {
-                self.keep(inputs.clone()).await;
-            }
-        }
+        let inputs = self.kept_prompts.take_others(|_| true).await;
         if !inputs.is_empty() {
+            self.kept_prompts.keep(inputs).await;
+        }
+    }
+
+    pub(super) async fn show_kept_prompts(&self) {
+        let inputs = self.kept_prompts.all();
+        if !inputs.is_empty() && !self.has_had_a_prompt.load(Ordering::Relaxed) {
             let words = quoted(&inputs).await;
             let said = format!(
-                "You sent this before signing in. It goes out with your next message.\n\n{words}"
+                "You sent this while signed out. It goes out with your next message.\n\n{words}"
             );
             self.journal.host.show(Event::Reply(&said)).await;
         }
-    }
-
-    async fn keep(&self, inputs: Vec<Input>) {
-        let (unsent, copy) = (self.unsent(), inputs.clone());
-        *self.kept_prompts.lock() = inputs;
-        disk::blocking(move || unsent.save(&copy)).await;
     }
 
     pub(super) async fn say_if_signed_out(&self) {
@@ -81,17 +67,30 @@ impl Session {
         &self,
         cancel: &CancellationToken,
     ) -> Result<Answered, Error> {
-        let was_stopped = self.stopped_for_sign_in.swap(false, Ordering::Relaxed);
-        if !self.kept_prompts.lock().is_empty() {
+        if !self.kept_prompts.all().is_empty() {
             return self.send(None, cancel).await;
         }
-        if !was_stopped {
+        let refused = *self.refused_step.lock();
+        if refused.is_none() || refused != self.last_step() {
             return Ok(Stop::EndTurn.into());
         }
         let turn = self.begin_turn(cancel).await?;
-        turn.resume_after(async { Ok(()) })
-            .await
-            .map(Answered::from)
+        let result = turn.resume_after(async { Ok(()) }).await;
+        self.note_refusal(&result);
+        result.map(Answered::from)
+    }
+
+    fn last_step(&self) -> Option<usize> {
+        self.journal
+            .read(|transcript| Some(transcript.turns.last()?.number))
+    }
+
+    /// `result` is that of the last step's turn.
+    fn note_refusal(&self, result: &Result<Stop, Error>) {
+        *self.refused_step.lock() = match result {
+            Err(Error::SignedOut(_)) => self.last_step(),
+            _ => None,
+        };
     }
 
     /// Runs a turn for the kept prompts and `new`.
@@ -101,19 +100,21 @@ impl Session {
         cancel: &CancellationToken,
     ) -> Result<Answered, Error> {
         let turn = self.begin_turn(cancel).await?;
-        let mut inputs = std::mem::take(&mut *self.kept_prompts.lock());
-        if !inputs.is_empty() {
-            let unsent = self.unsent();
-            if !disk::blocking(move || unsent.take_back()).await {
-                inputs.clear();
-            }
+        let taken = self.kept_prompts.take().await;
+        if taken.is_none() {
+            self.journal
+                .tell_user("What you sent while signed out has gone to another thread or window.")
+                .await;
         }
+        let mut inputs = taken.unwrap_or_default();
         let earlier = inputs.clone();
         if let Some(new) = new {
             if self.prompt_count() == 0 {
                 // It may have come before this thread could take it over, and is then no longer unsent.
-                let (unsent, new) = (self.unsent(), new.clone());
-                disk::blocking(move || unsent.take_others(|kept| new.repeats(kept))).await;
+                let new = new.clone();
+                self.kept_prompts
+                    .take_others(move |kept| new.repeats(kept))
+                    .await;
             }
             // An editor may put the failed prompt back for the user to send again.
             inputs.retain(|kept| !new.repeats(kept));
@@ -142,16 +143,14 @@ impl Session {
         let step = Some(self.prompt_count()).filter(|count| *count != prompts_before);
         // One that was recorded is in the history, and goes with the next request as it is.
         if step.is_some() {
-            let is_refused = matches!(result, Err(Error::SignedOut(_)));
-            self.stopped_for_sign_in
-                .store(is_refused, Ordering::Relaxed);
+            self.note_refusal(&result);
             return result.map(|stop| Answered { stop, step });
         }
         match &result {
             Err(Error::SignedOut(why))
                 if !cancel.is_cancelled() && !self.journal.host.has_one_turn() =>
             {
-                self.keep(inputs).await;
+                self.kept_prompts.keep(inputs).await;
                 return Err(Error::SignedOut(format!(
                     "{why} Your message is kept for after the sign-in."
                 )));
@@ -164,7 +163,7 @@ impl Session {
                     format!("What you sent while signed out did not go out either.\n\n{words}");
                 self.journal.tell_user(said).await;
             }
-            _ => self.keep(earlier).await,
+            _ => self.kept_prompts.keep(earlier).await,
         }
         result.map(Answered::from)
     }

@@ -3,18 +3,20 @@
 use super::cards::thread;
 use super::*;
 
+fn log_in(session: &mut Session) {
+    let (turn, fields) = sign_in::begin(session);
+    let query = format!("code={}&state={}", sign_in::CODE, fields["state"]);
+    sign_in::visit(&fields["redirect_uri"], &query);
+    session.end(turn).unwrap();
+}
+
 #[test]
 fn a_prompt_from_before_login_is_sent_once() {
     let world = sign_in::signed_out();
     let mut session = world.session();
     session.until_shown("not signed in");
     holds!(session.fail("EARLY"), "is kept");
-    let (turn, fields) = sign_in::begin(&mut session);
-    sign_in::visit(
-        &fields["redirect_uri"],
-        &format!("code={}&state={}", sign_in::CODE, fields["state"]),
-    );
-    session.end(turn).unwrap();
+    log_in(&mut session);
     holds!(text_of(&world.mock.last_round()), "EARLY");
     session.say("Next");
     assert_eq!(
@@ -132,8 +134,8 @@ fn a_kept_prompt_outlasts_a_stop() {
     holds!(text_of(&world.mock.last_round()), "EARLY");
 }
 
-#[test]
-fn a_kept_prompt_comes_back_with_its_own_thread_and_reaches_no_other() {
+/// A session with a turn and a kept prompt, whose agent has ended. The user has signed in since.
+fn with_a_kept_prompt() -> (World, String) {
     let mut world = world();
     let id = {
         let mut session = thread(&world);
@@ -143,7 +145,12 @@ fn a_kept_prompt_comes_back_with_its_own_thread_and_reaches_no_other() {
     world.unset("DEVIN_API_KEY");
     world.load(&id).unwrap().fail("EARLY");
     world.run(&["login", "--key"], &world.mock.key());
+    (world, id)
+}
 
+#[test]
+fn a_kept_prompt_comes_back_with_its_own_thread_and_reaches_no_other() {
+    let (world, id) = with_a_kept_prompt();
     let mut again = world.load(&id).unwrap();
     again.until_shown("> EARLY");
     again.say("Go on");
@@ -160,14 +167,55 @@ fn login_goes_on_with_a_turn_whose_key_was_refused() {
     let mut session = world.session();
     holds!(session.fail("EARLY"), "/login");
     for _ in 0..2 {
-        let (turn, fields) = sign_in::begin(&mut session);
-        sign_in::visit(
-            &fields["redirect_uri"],
-            &format!("code={}&state={}", sign_in::CODE, fields["state"]),
-        );
-        session.end(turn).unwrap();
+        log_in(&mut session);
         assert_eq!(world.mock.rounds().len(), 1);
         session.editor.received.clear();
     }
     holds!(text_of(&world.mock.last_round()), "EARLY");
+}
+
+#[test]
+fn of_two_windows_only_one_sends_a_kept_prompt_and_a_script_sends_none() {
+    let (world, id) = with_a_kept_prompt();
+    world.run(&["run", "--resume", &id, "From a script"], "");
+    lacks!(text_of(&world.mock.last_round()), "EARLY");
+
+    let [mut one, mut other] = [(); 2].map(|()| world.load(&id).unwrap());
+    one.say("Go on");
+    holds!(other.say("Go on"), "another thread or window");
+    assert_eq!(
+        text_of(&world.mock.last_round()).matches("EARLY").count(),
+        1
+    );
+}
+
+#[test]
+fn a_kept_prompt_goes_with_its_deleted_session() {
+    let (world, id) = with_a_kept_prompt();
+    let mut editor = world.editor(json!({}));
+    editor
+        .request("session/delete", json!({ "sessionId": id }))
+        .unwrap();
+    lacks!(json!(World::files_under(&world.path("~/agent"))), "unsent");
+}
+
+#[test]
+fn login_does_not_go_on_with_a_turn_that_the_user_stopped() {
+    let world = sign_in::signed_out();
+    world.run(&["login", "--key"], &world.mock.key());
+    let mut session = world.session();
+    world
+        .mock
+        .script([calling([exec("echo > started; sleep 600")])]);
+    let turn = session.begin("Run");
+    until_written(&world, &mut session, "started");
+    session.cancel();
+    session.end(turn).unwrap();
+    world.mock.state().token = support::jwt(9999);
+    holds!(session.fail("Next"), "/login");
+    session.say("/undo");
+
+    let requests = world.mock.count("GetChatMessage");
+    log_in(&mut session);
+    assert_eq!(world.mock.count("GetChatMessage"), requests);
 }
