@@ -138,31 +138,29 @@ pub async fn answer(
     let id = id
         .parse()
         .map_err(|_| session::Error::Store(store::Error::Missing))?;
-    let caught_up = async || {
-        let session = manager.get(id)?;
-        session.catch_up().await;
-        Ok::<_, Error>(session)
-    };
     match method {
         Method::Rename => {
             let title = params["title"].as_str().unwrap_or_default();
             manager.rename(id, title).await?;
             Ok(json!({}))
         }
-        Method::ListSteps => Ok(json!({ "steps": steps(&*caught_up().await?) })),
+        Method::ListSteps => {
+            let session = &manager.get(id)?;
+            Ok(json!({ "steps": describe(session, session.saved_steps().await?) }))
+        }
         Method::Preview => {
-            let session = &caught_up().await?;
-            preview(session, target(params, session)?).await
+            let session = &manager.get(id)?;
+            preview(session, target(params, session).await?).await
         }
         Method::Revert => {
-            let session = &caught_up().await?;
+            let session = &manager.get(id)?;
             // `force` changes nothing: a file that has changed since is never overwritten.
             let files = if params["skipFileUndo"] == true {
                 Files::Leave
             } else {
                 Files::PutBack
             };
-            revert(session, connection, target(params, session)?, files).await
+            revert(session, connection, target(params, session).await?, files).await
         }
     }
 }
@@ -215,21 +213,23 @@ async fn revert(
 }
 
 /// The number of the first step that a revert takes back.
-fn target(params: &Value, session: &Session) -> Result<usize, Error> {
+async fn target(params: &Value, session: &Session) -> Result<usize, Error> {
     let node = &params["targetNodeId"];
     let node = node.as_u64().or_else(|| node.as_str()?.parse().ok());
     let is_named = |number: &usize| match params["userMessageId"].as_str() {
         Some(id) => id == message_id(session, *number),
         None => node == Some(*number as u64),
     };
-    let mut numbers = session.steps().into_iter().map(|step| step.number);
-    numbers
+    let steps = session.saved_steps().await?;
+    steps
+        .into_iter()
+        .map(|step| step.number)
         .find(is_named)
         .ok_or_else(|| invalid("The conversation has no such message."))
 }
 
 /// A node is the point before the step of its number.
-fn steps(session: &Session) -> Value {
+fn describe(session: &Session, steps: Vec<TurnStart>) -> Value {
     let describe = |(index, step): (usize, TurnStart)| {
         let id = message_id(session, step.number);
         json!({
@@ -242,16 +242,12 @@ fn steps(session: &Session) -> Value {
             "summary": step.summary,
         })
     };
-    session
-        .steps()
-        .into_iter()
-        .enumerate()
-        .map(describe)
-        .collect()
+    steps.into_iter().enumerate().map(describe).collect()
 }
 
 fn notify_steps(session: &Session, connection: &ConnectionTo<Client>) {
-    let params = json!({ "sessionId": session.id.to_string(), "steps": steps(session) });
+    let steps = describe(session, session.steps());
+    let params = json!({ "sessionId": session.id.to_string(), "steps": steps });
     notify(connection, "revert/stepsUpdated", params);
 }
 

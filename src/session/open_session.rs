@@ -237,17 +237,10 @@ impl Session {
         }));
     }
 
-    /// A half-written file should not wait for the next prompt.
+    /// A half-written file should not wait for the next prompt. If another window runs a turn, the log is that turn's.
     async fn recover(self: Arc<Self>) {
         let checkpoints = self.workspace.checkpoints.clone();
-        if disk::blocking(move || checkpoints.turn_log.exists()).await {
-            self.catch_up().await;
-        }
-    }
-
-    /// Takes in what another window has added, and mends what a killed one left. Does nothing while any runs a turn.
-    pub async fn catch_up(&self) {
-        if self.turns.is_idle() {
+        if disk::blocking(move || checkpoints.turn_log.exists()).await && self.turns.is_idle() {
             let _ = self
                 .change_conversation(&self.turns.closed, async |_| Ok(()))
                 .await;

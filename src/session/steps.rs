@@ -74,6 +74,12 @@ impl Session {
         self.journal.read(|transcript| transcript.turns.clone())
     }
 
+    /// From the file, so with those of other windows too.
+    pub async fn saved_steps(&self) -> Result<Vec<TurnStart>, Error> {
+        let entries = self.entries().await?;
+        Ok(TurnStart::all(&entries, &Standing::of(&entries).entries))
+    }
+
     /// What going back to before the step `number` would do.
     pub async fn preview_revert(&self, number: usize) -> Result<Preview, Error> {
         let entries = self.entries().await?;
