@@ -117,24 +117,27 @@ pub fn is_changed_by_markdown(word: &str) -> bool {
     })
 }
 
-/// As [`escape_markdown`], for a line whose only markup is its code spans. `__init__.py` gets one too.
-pub fn plain_markdown(line: &str) -> String {
+/// As [`escape_markdown`], for a text whose only markup is its code spans. `__init__.py` gets one too.
+pub fn plain_markdown(text: &str) -> String {
     // Emphasis takes two marks.
-    if line.matches(['*', '_']).count() < 2 && !line.contains('\\') {
-        return escape_markdown(line);
+    if text.matches(['*', '_']).count() < 2 && !text.contains('\\') {
+        return escape_markdown(text);
     }
-    let (mut words, mut in_code) = (Vec::new(), false);
-    for word in line.split(' ') {
-        let escaped = escape_markdown(word);
+    let (mut out, mut in_code) = (String::new(), false);
+    for piece in text.split_inclusive([' ', '\n']) {
+        let word = piece.trim_end_matches([' ', '\n', ',', '.', ':', ';']);
+        let escaped = escape_markdown(piece);
         let backticks = word.matches('`').count();
-        if !in_code && backticks == 0 && escaped == word && is_changed_by_markdown(word) {
-            words.push(code_span(word));
+        let is_plain = !in_code && backticks == 0 && escaped == piece && !word.contains("://");
+        if is_plain && is_changed_by_markdown(word) {
+            out += &code_span(word);
+            out += &piece[word.len()..];
         } else {
-            words.push(escaped);
+            out += &escaped;
         }
         in_code ^= backticks % 2 == 1;
     }
-    words.join(" ")
+    out
 }
 
 /// A Markdown list of plain lines.
@@ -230,6 +233,14 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn only_a_name_that_markdown_would_change_gets_a_code_span() {
+        assert_eq!(
+            plain_markdown("In __a__\n\n`b __c__` d_e __f__.py: https://a.example/_b_"),
+            "In `__a__`\n\n`b __c__` d_e `__f__.py`: https://a.example/_b_"
+        );
+    }
 
     #[test]
     fn plain_drops_escapes_and_redrawn_lines() {
