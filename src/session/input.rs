@@ -1,5 +1,6 @@
 //! What a user sends, and the prompt that it becomes.
 
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use futures::StreamExt;
@@ -102,8 +103,9 @@ impl Input {
     }
 
     fn linked_files(&self) -> Vec<LinkedFile> {
+        let mut linked = HashSet::new();
         let file = |part: &Part| match part {
-            Part::ResourceLink { uri } => linked_file(uri),
+            Part::ResourceLink { uri } if linked.insert(uri.clone()) => linked_file(uri),
             _ => None,
         };
         self.0.iter().filter_map(file).collect()

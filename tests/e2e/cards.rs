@@ -275,5 +275,6 @@ fn a_link_that_brings_nothing_says_so() {
     let links: Vec<_> = (1..=9)
         .map(|number| link(world.write(&format!("{number}.txt"), "x"), ""))
         .collect();
+    lacks!(session.say(json!(vec![&links[0]; 9])), "Only the first");
     holds!(session.say(json!(links)), "Only the first 8");
 }
