@@ -38,7 +38,7 @@ async fn a_command_that_only_reads_sees_only_what_is_free_and_writes_nothing() {
 #[tokio::test]
 async fn a_worktree_finds_its_git_folder_and_a_copy_of_its_pointer_does_not() {
     let folder = tempfile::tempdir().unwrap();
-    let root = folder.path();
+    let root = &folder.path().canonicalize().unwrap();
     let mut spec = trial_spec(Confinement::ReadOnly, root).unwrap();
     let script = "git init -q main && cd main && git -c user.name=a -c user.email=a@b commit -q --allow-empty -m First \
         && git worktree add -q ../tree && cp ../tree/.git ../work/";
@@ -71,7 +71,8 @@ async fn what_is_free_to_read_under_tmp_is_seen_from_the_workspace() {
 #[tokio::test]
 async fn a_command_that_only_reads_has_the_toolchains() {
     let folder = tempfile::tempdir().unwrap();
-    let spec = trial_spec(Confinement::ReadOnly, folder.path()).unwrap();
+    let root = folder.path().canonicalize().unwrap();
+    let spec = trial_spec(Confinement::ReadOnly, &root).unwrap();
     let script = "(cargo --version && git --version && awk 1 plain) >/dev/null && cat <<<WORKS";
     assert_eq!(run(&spec, script).await, "WORKS\n");
 }
