@@ -54,6 +54,8 @@ fn operation() -> impl Strategy<Value = String> {
         3 => format!("rm -rf {one}"),
         4 => format!("mv {one} {other}"),
         5 | 6 => format!("mkdir -p {one}"),
+        // Git's `ln -s` makes a copy there.
+        7 if cfg!(windows) => format!("mkdir -p {one}"),
         7 => format!("ln -s {other} {one}"),
         8 => format!("chmod 7{number}0 {one}"),
         // Under Wine a copy has the age of its original, and so would count as moved in.
@@ -351,5 +353,20 @@ fn a_copy_of_a_secret_and_a_file_that_was_just_unhidden_are_not_shown() {
     lacks!(
         fs::read_to_string(world.transcript(&session.id)).unwrap(),
         "HIDDEN"
+    );
+}
+
+#[test]
+fn a_file_that_was_moved_in_is_not_taken_for_one_of_the_same_age() {
+    let world = world();
+    world.write("../outside", "the only copy");
+    world.write("inside", "source");
+    shell(&world, "touch -r inside ../outside; sleep 0.1");
+    let mut session = in_bypass(&world);
+    world.use_tools(&mut session, [exec("mv ../outside .; rm inside")]);
+    session.say("/undo");
+    assert_eq!(
+        ["outside", "inside"].map(|name| world.read(name)),
+        ["the only copy", "source"]
     );
 }

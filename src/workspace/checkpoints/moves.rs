@@ -7,14 +7,31 @@ use std::time::SystemTime;
 use super::stat;
 use super::tree::{Content, Leaf};
 use crate::base::disk;
+use crate::base::text::Digest;
 use crate::conversation::transcript::Change;
+
+/// What a file is known by at another path.
+#[derive(PartialEq, Eq, Hash)]
+struct Identity(u32, Option<Digest>);
+
+impl Identity {
+    /// On Windows a leaf's identity is the time it was made, which many files share.
+    fn of(leaf: &Leaf) -> Self {
+        let content = if cfg!(windows) {
+            leaf.content.digest()
+        } else {
+            None
+        };
+        Self(leaf.identity, content)
+    }
+}
 
 #[derive(Default)]
 pub struct Moves {
     /// The identities of followed files that have left their place.
-    departed: HashSet<u32>,
+    departed: HashSet<Identity>,
     /// Files that are new at their place.
-    arrived: Vec<(PathBuf, u32)>,
+    arrived: Vec<(PathBuf, Identity)>,
     /// Folders with a `.git` that is new there.
     pub repositories: Vec<PathBuf>,
 }
@@ -26,10 +43,10 @@ impl Moves {
         }
         self.departed.extend(
             old.filter(|leaf| leaf.content != Content::NotKept)
-                .map(|leaf| leaf.identity),
+                .map(Identity::of),
         );
         self.arrived
-            .extend(new.map(|leaf| (path.to_owned(), leaf.identity)));
+            .extend(new.map(|leaf| (path.to_owned(), Identity::of(leaf))));
     }
 
     /// Takes the changes that moved something in out of `changes`, and returns their paths. `since` is the last scan.

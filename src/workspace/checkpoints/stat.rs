@@ -52,9 +52,11 @@ impl Stat {
 
 /// Whether what is at `path` was made before `time`, under whichever name.
 pub fn is_older(path: &Path, time: SystemTime) -> bool {
-    path.symlink_metadata()
-        .and_then(|meta| meta.created())
-        .is_ok_and(|made| made < time - FINE_TICK)
+    let is_old = |at: io::Result<SystemTime>| at.is_ok_and(|at| at < time - FINE_TICK);
+    // NTFS gives a new file the creation time of one that had its name in the last 15 seconds.
+    path.symlink_metadata().is_ok_and(|meta| {
+        is_old(meta.created()) && (cfg!(unix) || meta.is_dir() || is_old(meta.modified()))
+    })
 }
 
 fn stamp(facts: impl Hash) -> u64 {
