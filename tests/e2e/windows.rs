@@ -175,3 +175,18 @@ fn sessions_are_listed_for_their_folder_in_any_letter_case() {
         .request("session/list", json!({ "cwd": cwd }));
     assert_eq!(listed.unwrap()["sessions"][0]["sessionId"], session.id);
 }
+
+#[test]
+fn undo_takes_back_a_change_that_left_a_file_read_only() {
+    let world = world();
+    let path = world.write("a", "1\n");
+    let mut session = world.session();
+    session.set("mode", "bypass");
+    world.use_tools(&mut session, [exec("echo 22 > a; attrib +r a")]);
+    assert_mode(&path, 0o444);
+    session.say("/undo");
+    assert_eq!(world.read("a"), "1\n");
+    assert_mode(&path, 0o666);
+    session.say("/redo");
+    assert_mode(&path, 0o444);
+}

@@ -87,18 +87,22 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     fs::rename(staged.into_temp_path(), path)
 }
 
-/// The permission bits of a file, where the system has them.
+/// The permission bits. Windows has only whether a file, but not a folder, can be written.
 pub fn mode_of(meta: &fs::Metadata) -> Option<u32> {
     cfg_select! {
         unix => { Some(std::os::unix::fs::PermissionsExt::mode(&meta.permissions()) & 0o7777) }
-        _ => { let _ = meta; None }
+        _ => { meta.is_file().then(|| if meta.permissions().readonly() { 0o444 } else { 0o666 }) }
     }
 }
 
 pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     cfg_select! {
         unix => { fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode)) }
-        _ => { let _ = (path, mode); Ok(()) }
+        _ => {
+            let mut permissions = fs::metadata(path)?.permissions();
+            permissions.set_readonly(mode & 0o200 == 0);
+            fs::set_permissions(path, permissions)
+        }
     }
 }
 

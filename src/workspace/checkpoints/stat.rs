@@ -124,12 +124,12 @@ impl OpenFolder {
         } else {
             Form::File
         };
-        let changed = meta.modified()?;
+        let (changed, mode) = (meta.modified()?, crate::base::disk::mode_of(&meta));
         Ok(Stat {
             form: Some(form),
             size: meta.len(),
-            mode: None,
-            stamp: stamp((changed, meta.created().ok(), meta.len())),
+            mode: mode.and_then(|mode| u16::try_from(mode).ok()),
+            stamp: stamp((changed, meta.created().ok(), meta.len(), mode)),
             changed,
             identity: stamp(meta.created().ok()) as u32,
         })
