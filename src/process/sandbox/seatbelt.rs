@@ -33,13 +33,14 @@ const TO_WORK: &str = r#"
 /// The developer tools' launchers remember where the tools are in `xcrun_db`.
 const TO_READ: &str = r#"
 (deny file-read-data)(allow file-read-data (literal "/") (regex #"^/private/var/folders/[^/]+/[^/]+/T/xcrun_db$"))"#;
-/// Bash keeps its here-documents in `sh-thd*`. Of the terminals, a command gets only those that it opened.
+/// Bash keeps its here-documents in `sh-thd*`. Of the terminals, a command gets only those that it opened, and cannot type
+/// into them: the number is `TIOCSTI`, a name that the profiles of macOS 13 and 14.2 do not know.
 const LAST: &str = r#"
 (allow file-read-data file-write* (regex #"^/private/(var/)?tmp/sh-thd"))
 (deny file-read-data file-write* file-ioctl (regex #"^/dev/ttys[0-9]+$"))
 (allow file-read-data file-write* file-ioctl
   (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
-(deny file-ioctl (ioctl-command TIOCSTI))"#;
+(deny file-ioctl (ioctl-command 2147578994))"#;
 
 /// `sandbox-exec`, up to the program that it is to run.
 pub async fn command(spec: &SandboxSpec, temporary: &Path, cwd: &Path) -> Command {
