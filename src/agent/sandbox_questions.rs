@@ -109,12 +109,20 @@ impl SandboxQuestions<'_> {
             return;
         }
         let names = self.names(&files);
-        self.journal.tell_user_once(vec![format!("Sandboxed commands read these secret files as empty: {names}. The model can ask you to open them.")]).await;
+        let how = if cfg!(target_os = "macos") {
+            "cannot be opened"
+        } else {
+            "read as empty"
+        };
+        let notice = format!(
+            "In the sandbox, these secret files {how}: {names}. The model can ask you to open them."
+        );
+        self.journal.tell_user_once(vec![notice]).await;
         if self.turn.told_of_secrets.lock().replace(files.clone()) != Some(files)
             || outcome.failed()
         {
             outcome.tell_model(&format!(
-                "\n[In the sandbox, these read as empty: {names}. Set `secret_files` on a command that needs them.]"
+                "\n[In the sandbox, these {how}: {names}. Set `secret_files` on a command that needs them.]"
             ));
         }
     }
