@@ -10,7 +10,8 @@ use proptest::test_runner::RngSeed;
 use super::*;
 
 pub fn shell(world: &World, script: &str) {
-    let identity = "git() { command git -c user.name=t -c user.email=t@example.com \"$@\"; }";
+    // Maintenance would go on in the background, and change `.git`.
+    let identity = "git() { command git -c maintenance.auto=false -c user.name=t -c user.email=t@example.com \"$@\"; }";
     let mut command = std::process::Command::new("sh");
     command
         .args(["-c", &format!("{identity}; {script}")])

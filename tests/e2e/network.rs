@@ -117,7 +117,8 @@ fn one_connection_carries_one_request_with_its_body() {
     world.write(
         "two.sh",
         r"exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:}
-printf 'POST http://a.example/ HTTP/1.1\r\nHost: b.example\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nBODY\r\n0\r\n\r\nGET http://b.example/ HTTP/1.1\r\n\r\n' >&3
+login=${http_proxy#http://}; login=$(printf %s ${login%@*} | base64)
+printf 'POST http://a.example/ HTTP/1.1\r\nHost: b.example\r\nProxy-Authorization: Basic %s\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nBODY\r\n0\r\n\r\nGET http://b.example/ HTTP/1.1\r\n\r\n' $login >&3
 read -r status <&3; echo $status",
     );
     let [sent] = world.use_tools(world.session().set("mode", "auto"), [exec("bash two.sh")]);

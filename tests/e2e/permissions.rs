@@ -15,6 +15,7 @@ fn all_sent(world: &World) -> String {
 pub fn git(world: &World, arguments: &str) -> String {
     let mut git = std::process::Command::new("git");
     git.args(["-c", "user.name=A", "-c", "user.email=a@example.com"])
+        .args(["-c", "maintenance.auto=false"])
         .args(arguments.split(' '));
     let output = git
         .current_dir(&world.cwd)

@@ -162,7 +162,10 @@ fn saved_output_can_be_read_and_a_command_that_only_reads_needs_no_sandbox() {
     let mut session = world.session();
     let calls = [
         exec("seq 20000"),
-        exec("grep -hx 9999 $CASCADE_ACP_HOME/sessions/*/output/*"),
+        exec(&format!(
+            "grep -hx 9999 $CASCADE_ACP_HOME/sessions/{}/output/*",
+            session.id
+        )),
         exec("find . -type f"),
     ];
     let [_, saved, listed] = world.use_tools(session.set("mode", "auto"), calls);

@@ -111,7 +111,7 @@ impl Mock {
         let serve = async move {
             let listener = tokio::net::TcpListener::from_std(listener)
                 .unwrap()
-                .tap_io(|socket| socket.set_nodelay(true).unwrap());
+                .tap_io(|socket| drop(socket.set_nodelay(true)));
             let server = axum::serve(
                 listener,
                 app.layer(axum::extract::DefaultBodyLimit::disable()),

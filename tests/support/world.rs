@@ -51,7 +51,13 @@ pub fn text_of(request: &ChatRequest) -> String {
 
 impl World {
     pub fn of(program: impl Into<OsString>) -> Self {
-        let (root, mock) = (tempfile::tempdir().unwrap(), Mock::start());
+        // The sandbox on macOS may write all of the temporary folder, so it would fail its trial in there.
+        let parent = if cfg!(target_os = "macos") {
+            "/var/tmp".into()
+        } else {
+            std::env::temp_dir()
+        };
+        let (root, mock) = (tempfile::tempdir_in(parent).unwrap(), Mock::start());
         let [home, cwd] =
             ["home", "work"].map(|name| dunce::canonicalize(root.path()).unwrap().join(name));
         [&home, &cwd]
