@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::{HashSet, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
 
 use super::conventions::Conventions;
 use crate::base::text::Digest;
@@ -36,7 +37,8 @@ pub struct History {
 
 /// What the editor held when it was last asked.
 struct LastBuffer {
-    lines: Lines,
+    version: Digest,
+    lines: Arc<Lines>,
     /// The text that it was up to date with. `None` if it lacked changes that the disk has.
     disk: Option<Digest>,
 }
@@ -103,9 +105,13 @@ impl History {
         let fits_a_buffer = Conventions::of(disk).is_some();
         let conventions = Conventions::of(&buffer).unwrap_or_default();
         let is_unsaved = on_disk != in_editor && !is_stale;
-        let lines = Lines::of(&buffer);
+        let lines = match &self.last_buffer {
+            Some(last) if last.version == in_editor => last.lines.clone(),
+            _ => Arc::new(Lines::of(&buffer)),
+        };
         let conflict = is_unsaved && self.lacks_changes(&lines, disk, &on_disk);
         self.last_buffer = Some(LastBuffer {
+            version: in_editor,
             lines,
             disk: (!is_stale && !conflict).then_some(on_disk),
         });
@@ -140,7 +146,7 @@ impl History {
             && last.disk.as_ref() != Some(on_disk)
         {
             let disk = Lines::of(disk);
-            if last.lines == disk {
+            if *last.lines == disk {
                 // The user has saved it, and typed on.
                 self.unsaved_over = None;
             } else {
@@ -158,7 +164,8 @@ impl History {
     /// Notes that the file is about to be made past a tab that holds `buffer`.
     pub fn made_past_tab(&mut self, buffer: &str) {
         self.last_buffer = Some(LastBuffer {
-            lines: Lines::of(buffer),
+            version: version(buffer),
+            lines: Arc::new(Lines::of(buffer)),
             disk: None,
         });
         self.saved(Some(buffer.as_bytes()));
