@@ -45,7 +45,6 @@ struct LastBuffer {
 
 /// Enough of a text to tell which of two others it is nearer to. Each line is hashed with the one before, so that
 /// order counts.
-#[derive(PartialEq)]
 struct Lines(HashSet<u32>);
 
 impl Lines {
@@ -145,12 +144,11 @@ impl History {
         if let Some(last) = &self.last_buffer
             && last.disk.as_ref() != Some(on_disk)
         {
-            let disk = Lines::of(disk);
-            if *last.lines == disk {
+            if last.version == *on_disk {
                 // The user has saved it, and typed on.
                 self.unsaved_over = None;
             } else {
-                match buffer.compare_distances(&last.lines, &disk) {
+                match buffer.compare_distances(&last.lines, &Lines::of(disk)) {
                     Ordering::Less => return true,
                     // The same lines changed on both sides. Unless the tab was known to lag, that was a save.
                     Ordering::Equal if last.disk.is_none() => return true,
@@ -233,6 +231,17 @@ mod tests {
             );
         }
         assert!(unsaved(history, "typed\nours\n", "typed\nours\nmore\n").is_some());
+    }
+
+    #[test]
+    fn a_change_that_only_repeats_a_line_is_not_taken_for_a_save() {
+        let history = &mut History::default();
+        unsaved(history, "old\n", "a\na\n");
+        assert!(
+            history
+                .weigh("a\na\na\n", "a\na\nb\n".into(), false)
+                .conflict
+        );
     }
 
     #[test]
