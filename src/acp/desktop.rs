@@ -11,10 +11,10 @@ use uuid::Uuid;
 
 use super::errors::invalid;
 use crate::base::paths;
-use crate::conversation::store;
+use crate::conversation::store::SessionId;
 use crate::conversation::transcript::TurnStart;
 use crate::session::steps::{Files, PlannedFile};
-use crate::session::{self, OpenFiles, Part, Session, SessionManager};
+use crate::session::{OpenFiles, Part, Session, SessionManager};
 
 const CLIENT_NAME: &str = "windsurf";
 const PREFIX: &str = "_cognition.ai/";
@@ -130,14 +130,11 @@ impl Desktop {
 
 pub async fn answer(
     method: Method,
+    id: SessionId,
     params: &Value,
     manager: &SessionManager,
     connection: &ConnectionTo<Client>,
 ) -> Result<Value, Error> {
-    let id = params["sessionId"].as_str().unwrap_or_default();
-    let id = id
-        .parse()
-        .map_err(|_| session::Error::Store(store::Error::Missing))?;
     match method {
         Method::Rename => {
             let title = params["title"].as_str().unwrap_or_default();

@@ -225,7 +225,9 @@ impl Methods {
             _ if self.desktop().is_some()
                 && let Some(method) = desktop::Method::named(method) =>
             {
-                desktop::answer(method, &incoming.params, manager, &incoming.connection).await
+                let id = incoming.params["sessionId"].as_str().unwrap_or_default();
+                let id = id_of(&id.to_owned().into())?;
+                desktop::answer(method, id, &incoming.params, manager, &incoming.connection).await
             }
             _ => Err(Error::new(
                 ErrorCode::METHOD_NOT_FOUND,

@@ -79,10 +79,13 @@ pub fn is_unusual_space(c: char) -> bool {
     )
 }
 
+fn most_backticks_in_a_row(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
+}
+
 /// A Markdown code block that nothing in `text` can close.
 pub fn code_block(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
+    let fence = "`".repeat(most_backticks_in_a_row(text).max(2) + 1);
     format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
@@ -94,7 +97,7 @@ pub fn escape_markdown(text: &str) -> String {
 }
 
 pub fn code_span(word: &str) -> String {
-    let longest = word.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let longest = most_backticks_in_a_row(word);
     let (fence, gap) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
     format!("{fence}{gap}{word}{gap}{fence}")
 }
