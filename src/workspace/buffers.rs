@@ -3,7 +3,6 @@
 use std::cmp::Ordering;
 use std::collections::{HashSet, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::sync::Arc;
 
 use super::conventions::Conventions;
 use crate::base::text::Digest;
@@ -38,7 +37,7 @@ pub struct History {
 /// What the editor held when it was last asked.
 struct LastBuffer {
     version: Digest,
-    lines: Arc<Lines>,
+    lines: Lines,
     /// The text that it was up to date with. `None` if it lacked changes that the disk has.
     disk: Option<Digest>,
 }
@@ -104,10 +103,7 @@ impl History {
         let fits_a_buffer = Conventions::of(disk).is_some();
         let conventions = Conventions::of(&buffer).unwrap_or_default();
         let is_unsaved = on_disk != in_editor && !is_stale;
-        let lines = match &self.last_buffer {
-            Some(last) if last.version == in_editor => last.lines.clone(),
-            _ => Arc::new(Lines::of(&buffer)),
-        };
+        let lines = Lines::of(&buffer);
         let conflict = is_unsaved && self.lacks_changes(&lines, disk, &on_disk);
         self.last_buffer = Some(LastBuffer {
             version: in_editor,
@@ -163,7 +159,7 @@ impl History {
     pub fn made_past_tab(&mut self, buffer: &str) {
         self.last_buffer = Some(LastBuffer {
             version: version(buffer),
-            lines: Arc::new(Lines::of(buffer)),
+            lines: Lines::of(buffer),
             disk: None,
         });
         self.saved(Some(buffer.as_bytes()));
