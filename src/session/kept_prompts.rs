@@ -43,6 +43,10 @@ impl KeptPrompts {
         self.kept.lock().inputs.clone()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.kept.lock().inputs.is_empty()
+    }
+
     /// Takes up what an earlier process kept for this session.
     pub async fn load(&self) {
         let file = self.file.clone();
@@ -131,6 +135,7 @@ fn read(file: &Path, max_age: Duration) -> Option<Vec<Input>> {
     if age > KEPT_FOR {
         let _ = fs::remove_file(file);
     }
+    // Another name is that of a copy which is still being written.
     if age > max_age || file.extension()? != "json" {
         return None;
     }

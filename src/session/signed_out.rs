@@ -34,7 +34,7 @@ impl Session {
     pub(super) async fn take_over_kept_prompts(&self) {
         if self.has_had_a_prompt.load(Ordering::Relaxed)
             || self.prompt_count() > 0
-            || !self.kept_prompts.all().is_empty()
+            || !self.kept_prompts.is_empty()
         {
             return;
         }
@@ -67,7 +67,7 @@ impl Session {
         &self,
         cancel: &CancellationToken,
     ) -> Result<Answered, Error> {
-        if !self.kept_prompts.all().is_empty() {
+        if !self.kept_prompts.is_empty() {
             return self.send(None, cancel).await;
         }
         let refused = *self.refused_step.lock();
