@@ -34,6 +34,7 @@ mod cli;
 mod commands;
 mod compaction;
 mod desktop;
+mod editor_buffers;
 mod edits;
 mod errors;
 mod file_formats;

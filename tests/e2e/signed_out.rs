@@ -103,15 +103,21 @@ fn a_kept_prompt_that_is_sent_again_at_once_reaches_no_later_thread() {
     lacks!(text_of(&world.mock.last_round()), "EARLY");
 }
 
-#[test]
-fn a_kept_prompt_that_a_hook_blocks_is_shown_again_and_blocks_no_later_one() {
+/// A thread with a kept prompt and a hook on prompts. The user has signed in since.
+fn kept_before_a_hook(command: &str) -> (World, Session) {
     let world = sign_in::signed_out();
-    let hook = json!({ "command": "if grep -q EARLY; then exit 2; fi" });
+    let hook = json!({ "command": command });
     let settings = json!({ "hooks": { "UserPromptSubmit": [{ "hooks": [hook] }] } });
     world.write("~/.config/devin/config.json", settings.to_string());
     let mut session = thread(&world);
     session.fail("EARLY");
     world.run(&["login", "--key"], &world.mock.key());
+    (world, session)
+}
+
+#[test]
+fn a_kept_prompt_that_a_hook_blocks_is_shown_again_and_blocks_no_later_one() {
+    let (_world, mut session) = kept_before_a_hook("if grep -q EARLY; then exit 2; fi");
     assert_eq!(session.attempt("Go on").unwrap(), "refusal");
     holds!(session.text(), "> EARLY");
     session.say("Go on");
@@ -119,13 +125,8 @@ fn a_kept_prompt_that_a_hook_blocks_is_shown_again_and_blocks_no_later_one() {
 
 #[test]
 fn a_kept_prompt_outlasts_a_stop() {
-    let world = sign_in::signed_out();
-    let hook = json!({ "command": "if [ ! -e started ]; then echo > started; sleep 600; fi" });
-    let settings = json!({ "hooks": { "UserPromptSubmit": [{ "hooks": [hook] }] } });
-    world.write("~/.config/devin/config.json", settings.to_string());
-    let mut session = thread(&world);
-    session.fail("EARLY");
-    world.run(&["login", "--key"], &world.mock.key());
+    let (world, mut session) =
+        kept_before_a_hook("if [ ! -e started ]; then echo > started; sleep 600; fi");
     let turn = session.begin("Go on");
     until_written(&world, &mut session, "started");
     session.cancel();
