@@ -4,9 +4,13 @@ use super::support::Editor;
 use super::*;
 
 fn launch(world: &World, name: &str) -> (Editor, Value) {
+    launch_offering(world, name, 1)
+}
+
+fn launch_offering(world: &World, name: &str, version: u8) -> (Editor, Value) {
     let mut editor = Editor::launch(world.command());
     let capabilities = json!({ "_meta": { "cognition.ai/revert": true, "apiKey": "PLANTED" } });
-    let params = json!({ "protocolVersion": 2, "clientInfo": { "name": name, "version": "9.9" }, "clientCapabilities": capabilities });
+    let params = json!({ "protocolVersion": version, "clientInfo": { "name": name, "version": "9.9" }, "clientCapabilities": capabilities });
     let response = editor.request("initialize", params).unwrap();
     (editor, response)
 }
@@ -48,7 +52,7 @@ fn only_desktop_hears_of_the_extensions_and_a_setting_turns_them_off() {
 #[test]
 fn the_report_holds_the_last_editors_offer_without_its_texts() {
     let world = world();
-    let _editor = launch(&world, "windsurf");
+    let _editor = launch_offering(&world, "windsurf", 2);
     support::wait_for("the offer", || {
         world.exists("~/agent/cache/last-editor.json")
     });

@@ -60,7 +60,11 @@ fn each_kind_of_rule_loads_once_and_when_it_applies() {
             read("../.devin/rules/api.md"),
         ],
     );
-    holds!(session.text(), "broken.md", "cannot be used: its trigger");
+    // A path with backslashes is in a code span.
+    holds!(
+        session.text().replace('`', ""),
+        "broken.md cannot be used: its trigger"
+    );
     session.say("Follow @manual.");
     let (first, last) = (world.mock.rounds().remove(0), world.mock.last_round());
     assert_eq!(

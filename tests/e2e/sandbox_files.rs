@@ -83,9 +83,14 @@ fn secret_files_are_named_and_one_answer_opens_them_with_values_masked() {
         json!({ "command": "sh start", "secret_files": true }),
     );
     let [blind, opened] = world.use_tools(&mut session, [exec("sh start"), asking]);
-    holds!(blind.prompt, ": .env. Set `secret_files`");
+    let how = if cfg!(target_os = "macos") {
+        "cannot be opened"
+    } else {
+        "read as empty"
+    };
+    holds!(blind.prompt, &format!("{how}: .env. Set `secret_files`"));
     lacks!(blind.prompt, "3000");
-    holds!(session.text(), ": .env. The model can ask");
+    holds!(session.text(), &format!("{how}: .env. The model can ask"));
     let [later] = world.use_tools(&mut in_auto(&world, "reject_once"), [exec("sh start")]);
     for result in [opened, later] {
         holds!(result.prompt, "PORT=3000", "DB_PASSWORD=[secret removed]");

@@ -128,11 +128,11 @@ fn variables_files_and_folders_are_filled_in_or_named() {
     world.write("sub/a", "");
     world.write("~/token", "\u{feff}t${SET}\r\n");
     world.write("~/key", world.mock.key());
+    // A path with backslashes is in a code span.
     holds!(
-        world.session().say("Hi"),
+        world.session().say("Hi").replace('`', ""),
         "UNSET is not set",
-        "gone",
-        "cannot be read: there is no such file",
+        "gone cannot be read: there is no such file",
         "your Devin key"
     );
     let (folder, home) = (
